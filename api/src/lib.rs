@@ -1,1 +1,12 @@
+//! The resource types that bursar serves, as people write them, and the CRDs generated from them.
+//!
+//! These are plain serde types with no client behind them. The log stores the field-less enums by
+//! position, so those only ever gain variants, at the end.
 
+pub mod external_secret;
+pub mod meta;
+pub mod selector;
+pub mod template;
+mod value;
+
+pub use value::{SecretData, SecretValue};

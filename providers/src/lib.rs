@@ -1,1 +1,5 @@
+//! Secret backends, behind one trait: read [`Provider`] first.
 
+mod provider;
+
+pub use provider::*;

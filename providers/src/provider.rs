@@ -1,0 +1,91 @@
+//! What every secret backend offers.
+//!
+//! Reading is split in two so that objects can share it: [`Provider::read`] is the request, and
+//! [`Provider::value`] and [`Provider::extract`] pick from its answer with no I/O.
+
+use async_trait::async_trait;
+use bursar_api::{
+    SecretData, SecretValue,
+    external_secret::{Find, MetadataPolicy, RemoteRef},
+};
+
+/// A client for one identity. It logs in when first used and stays logged in for as long as it lives.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Logs in and probes the backend.
+    async fn validate(&self) -> Result<Validation>;
+
+    /// The request that answers `remote`. Equal requests have equal answers.
+    fn request(&self, remote: &RemoteRef) -> Read {
+        Read {
+            key: remote.key.clone(),
+            version: remote.version.clone(),
+            metadata: remote.metadata_policy,
+            property: String::new(),
+        }
+    }
+
+    async fn read(&self, request: &Read) -> Result<Document>;
+
+    /// The value of a `data` entry.
+    fn value(&self, document: &Document, remote: &RemoteRef) -> Result<SecretValue>;
+
+    /// The values of a `dataFrom.extract` entry.
+    fn extract(&self, document: &Document, remote: &RemoteRef) -> Result<SecretData>;
+
+    /// Every match, under the backend's own names, or an error: never a part of them.
+    async fn find(&self, find: &Find) -> Result<SecretData>;
+
+    /// Gives up the login, where the backend has one to give up.
+    async fn close(&self) {}
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Read {
+    pub key: String,
+    pub version: String,
+    pub metadata: MetadataPolicy,
+    /// Empty unless the backend itself is sent the property.
+    pub property: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub body: SecretValue,
+    /// The backend's name for this revision, if it has one. It is logged, so it must not derive from the value.
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Validation {
+    Valid,
+    /// The probe gave no verdict, for this reason.
+    Unknown(String),
+}
+
+/// Its text goes into statuses and the log, so it never holds a value, a credential or a response body.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub class: ErrorClass,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorClass {
+    /// The secret is certainly absent. This can delete a target.
+    NotFound,
+    /// bursar lacks the provider, or the option named in the message.
+    Unsupported,
+    /// The store, a credential reference or the request is wrong, or policy refuses it.
+    Misconfigured,
+    /// The backend refused the login or the request.
+    Denied,
+    Throttled,
+    /// Down, slow, or answering nonsense.
+    Unavailable,
+    /// The secret exists but is not what was asked for, as with a missing property.
+    Content,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
