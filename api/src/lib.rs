@@ -6,6 +6,7 @@
 pub mod external_secret;
 pub mod meta;
 pub mod selector;
+pub mod store;
 pub mod template;
 mod value;
 
