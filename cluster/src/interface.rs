@@ -64,6 +64,7 @@ pub enum Subresource {
 }
 
 impl Address<'_> {
+    #[expect(clippy::should_implement_trait, reason = "short for subresource")]
     pub fn sub(self, subresource: Subresource) -> Self {
         Self { subresource: Some(subresource), ..self }
     }
