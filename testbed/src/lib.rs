@@ -1,1 +1,21 @@
+//! Real servers on loopback for tests: a [`ControlPlane`] and a [`Vault`].
+//!
+//! Every call blocks, works inside and outside a tokio runtime, and panics when it cannot do its job. No child
+//! process and no scratch folder outlives the test process, even when its owner is held in a static.
 
+mod audit;
+mod control_plane;
+mod http;
+mod objects;
+mod process;
+mod tls;
+mod vault;
+mod wait;
+
+pub use audit::Request;
+pub use control_plane::{ControlPlane, Crds, Options};
+pub use http::Response;
+pub use process::{Process, Scratch, free_port, tool};
+pub use tls::{Authority, Identity};
+pub use vault::Vault;
+pub use wait::{Outcome, block_on, eventually, eventually_within};
