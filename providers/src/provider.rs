@@ -56,6 +56,14 @@ pub struct Document {
     pub version: Option<String>,
 }
 
+impl Document {
+    pub(crate) fn new(body: impl Into<Vec<u8>>, version: Option<String>) -> Self {
+        // A server chooses the name, so only what looks like one may reach the log.
+        let is_name = |name: &String| name.len() <= 64 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+        Self { body: SecretValue::new(body), version: version.filter(is_name) }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Validation {
     Valid,
@@ -69,6 +77,37 @@ pub enum Validation {
 pub struct Error {
     pub class: ErrorClass,
     pub message: String,
+}
+
+impl Error {
+    pub fn new(class: ErrorClass, message: impl Into<String>) -> Self {
+        Self { class, message: message.into() }
+    }
+
+    pub(crate) fn not_found() -> Self {
+        Self::new(ErrorClass::NotFound, "the secret does not exist")
+    }
+
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(ErrorClass::Unsupported, message)
+    }
+
+    pub(crate) fn misconfigured(message: impl Into<String>) -> Self {
+        Self::new(ErrorClass::Misconfigured, message)
+    }
+
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorClass::Unavailable, message)
+    }
+
+    pub(crate) fn content(message: impl Into<String>) -> Self {
+        Self::new(ErrorClass::Content, message)
+    }
+
+    /// Says what was being done.
+    pub(crate) fn during(self, doing: impl std::fmt::Display) -> Self {
+        Self::new(self.class, format!("{doing}: {}", self.message))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,3 +128,11 @@ pub enum ErrorClass {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Turns a certain absence into `None`.
+pub(crate) fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.class == ErrorClass::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
