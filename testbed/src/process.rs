@@ -19,7 +19,11 @@ use crate::eventually;
 /// The path of one of the servers that `scripts/test` installs.
 pub fn tool(name: &str) -> PathBuf {
     let default = || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(".tools");
-    let path = env::var_os("BURSAR_TEST_TOOLS").map_or_else(default, PathBuf::from).join("bin").join(name);
+    let path = env::var_os("BURSAR_TEST_TOOLS")
+        .filter(|tools| !tools.is_empty())
+        .map_or_else(default, PathBuf::from)
+        .join("bin")
+        .join(name);
     assert!(path.exists(), "{} is missing: run the tests through scripts/test, which installs it", path.display());
     path
 }
