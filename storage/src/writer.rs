@@ -18,6 +18,9 @@ use crate::{
 };
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// What old records give up for new ones on a full disk. If that brings no commit, something else is filling the
+/// disk, and the rest of the history stays.
+const ROOM_BYTES: u64 = 4 << 20;
 
 pub struct Writer {
     folder: Arc<Folder>,
@@ -33,6 +36,8 @@ pub struct Writer {
     durable: Position,
     /// Set while the disk fails. Until then, records are dropped without a try.
     retry_at: Option<Instant>,
+    /// The bytes removed to make room since the last commit.
+    freed: u64,
 }
 
 struct Current {
@@ -80,6 +85,7 @@ impl Writer {
             written: Position::default(),
             durable: Position::default(),
             retry_at: None,
+            freed: 0,
         };
         let Some(&first) = writer.sizes.keys().next_back() else { return (writer, 1) };
         // Until a batch says where the checkpoint is, it may be anywhere.
@@ -183,7 +189,7 @@ impl Writer {
             return Ok(());
         };
         current.generation.commit(self.written.end)?;
-        self.durable = self.written;
+        (self.durable, self.freed) = (self.written, 0);
         self.sizes.insert(current.first, self.folder.bytes_of(current.first));
         while self.stored_bytes() > self.retention_bytes && self.remove_oldest() {}
         Ok(())
@@ -214,17 +220,14 @@ impl Writer {
             tracing::warn!(%error, "cannot write the event log; records are dropped until it recovers");
         }
         self.written = self.durable;
-        let failed = self.current.take().map(|current| current.first);
-        let unused = failed.filter(|first| self.durable.end <= *first);
-        if let Some(first) = unused {
-            self.remove(first);
+        if let Some(unused) = self.current.take().map(|current| current.first).filter(|it| self.durable.end <= *it) {
+            self.remove(unused);
         }
         if is_full(error) {
             self.folder.drop_ballast();
-            // Old records make room for new ones, but not for whatever else keeps filling the disk.
-            if failed != unused {
-                self.remove_oldest();
-            }
+            let before = self.stored_bytes();
+            while self.freed + (before - self.stored_bytes()) < ROOM_BYTES && self.remove_oldest() {}
+            self.freed += before - self.stored_bytes();
         }
     }
 }

@@ -14,7 +14,7 @@ static EXPORT: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let dir = tempfile::tempdir().unwrap();
     let log = Log::open(dir.path(), Options::default()).unwrap();
     for _ in 0..4 {
-        let last = (0..5).map(|_| append(&log, Mark::Plain, 20)).last().unwrap();
+        let last = (0..5).map(|_| append(&log, Mark::Plain, 20)).max().unwrap();
         block_on(log.committed(last));
     }
     let mut export = Vec::new();

@@ -32,7 +32,7 @@ fn append(log: &Log, mark: Mark, len: usize) -> Seq {
 
 /// Commits `count` records of 1,000 bytes, and returns the last one's number.
 fn fill(log: &Log, count: usize) -> Seq {
-    let last = (0..count).map(|_| append(log, Mark::Plain, 1000)).last().unwrap();
+    let last = (0..count).map(|_| append(log, Mark::Plain, 1000)).max().unwrap();
     block_on(log.committed(last));
     last
 }

@@ -62,7 +62,7 @@ fn describe(error: &YamlError) -> String {
             "the document is too large, too deep or too full of aliases"
         }
         YamlError::Eof { .. } => "the document ends too early",
-        _ => "a key is not a string, or a value does not fit its tag; quote a value that starts with {{",
+        _ => "a key or value has no JSON form; quote one that starts with {{ or !, or is a very long number",
     }
     .into()
 }
