@@ -1,0 +1,46 @@
+//! The list of actors: whose objects each looks after, and with which machine.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Id, Key, Machine, Source, external_secret::ExternalSecret, store::Store};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Actor {
+    SecretStore,
+    ClusterSecretStore,
+    ExternalSecret,
+}
+
+/// Code that is generic over the machine, for callers that learn the actor from a record.
+pub trait Visitor {
+    type Output;
+
+    fn visit<M: Machine>(self) -> Self::Output;
+}
+
+impl Actor {
+    /// Where its objects come from. A singleton names the source that it publishes.
+    pub fn source(self) -> Source {
+        match self {
+            Self::SecretStore => Source::SecretStore,
+            Self::ClusterSecretStore => Source::ClusterSecretStore,
+            Self::ExternalSecret => Source::ExternalSecret,
+        }
+    }
+
+    /// A singleton has one object, with the empty key, that always exists.
+    pub fn is_singleton(self) -> bool {
+        self.source().is_published()
+    }
+
+    pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
+        match self {
+            Self::SecretStore | Self::ClusterSecretStore => visitor.visit::<Store>(),
+            Self::ExternalSecret => visitor.visit::<ExternalSecret>(),
+        }
+    }
+
+    pub fn object(self, key: Key) -> Id {
+        self.source().at(key)
+    }
+}

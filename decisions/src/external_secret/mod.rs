@@ -1,0 +1,386 @@
+//! ExternalSecret: when a pass begins, and what its end means for the status.
+
+mod effects;
+mod farewell;
+mod outcomes;
+mod pass;
+mod refresh;
+mod situation;
+mod view;
+mod wording;
+
+use bursar_api::external_secret::{CreationPolicy, DeletionPolicy};
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    effects::{Change, Effect, Fetch, Fetched, Outcome, Product, Rendered, Why, Write, Written},
+    refresh::{Refresh, check_windows},
+    view::{Generator, Integrity, Live, Plan, Read, Stamp, Status, Synced, Target, View},
+};
+use self::{
+    pass::{Doing, Next, Pass},
+    situation::{Due, Health, Situation},
+    wording::{Stage, Success},
+};
+use crate::{
+    Backoff, Cause, Event, Fact, Facts, Failure, Fingerprint, Id, Machine, Name, Need, Ready, Reporter, Sealed,
+    Settings, Source, Span, Step, Urgency,
+    object::Finalizer,
+    record::digest,
+    store::{self, Access},
+};
+
+/// Repairs that follow each other more closely than [`CALM`] are paced after this many, because something is
+/// fighting over the target.
+const FREE_REPAIRS: u8 = 5;
+const CALM: Span = Span::minutes(1);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ExternalSecret {
+    pass: Option<Box<Pass>>,
+    settled: Option<Settled>,
+    /// The [`Situation::circumstances`] in which the last pass failed.
+    failed_in: Option<u64>,
+    backoff: Backoff,
+    repairs: Backoff,
+    unreported: Option<Box<Report>>,
+    reporter: Reporter,
+}
+
+/// How things stood when the last pass ended well.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settled {
+    /// The target's resourceVersion. Whatever its state, that version has been dealt with.
+    target: Option<u64>,
+    /// What the target was rendered from.
+    inputs: Option<Fingerprint>,
+    sources: u64,
+}
+
+/// A status that has yet to be written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Report {
+    urgency: Urgency,
+    status: Status,
+    spec: Option<Sealed>,
+    binding: Option<Name>,
+}
+
+impl Machine for ExternalSecret {
+    type Effect = Effect;
+    type Outcome = Outcome;
+
+    fn needs(object: &Id, facts: &Facts, settings: &Settings) -> Vec<Need> {
+        let mut needs = Vec::new();
+        let Some(view) = facts.get(object).and_then(Fact::external_secret) else { return needs };
+        for id in &view.stores {
+            store::needs(id, &object.key.namespace, facts, settings, &mut needs);
+        }
+        let Some(plan) = view.plan.as_ref().ok().filter(|plan| settings.generic_targets || !plan.is_generic()) else {
+            return needs;
+        };
+        needs.extend([Need::One(plan.target.clone()), Need::Tagged(plan.target.source.clone(), view.meta.uid.clone())]);
+        needs.extend(situation::followed(view, plan, facts));
+        if Success::Missing.is(&view.status) && !plan.is_generic() {
+            needs.push(Need::One(situation::unmanaged(plan)));
+        }
+        needs
+    }
+
+    fn tolerates(source: &Source) -> bool {
+        source.is_on_demand()
+            || matches!(source, Source::SecretStore | Source::ClusterSecretStore | Source::GenericTarget(_))
+    }
+
+    fn absorb(&mut self, step: &mut Step<'_, Effect>, outcome: Outcome) {
+        match outcome {
+            Outcome::StatusWritten(result) => {
+                self.reporter.end(step.now, &result);
+                self.unreported.take_if(|_| result.is_ok());
+            }
+            Outcome::FinalizerSet(result) => self.reporter.end(step.now, &result),
+            outcome => {
+                if let Some(pass) = &mut self.pass {
+                    outcomes::note(step, pass, outcome);
+                }
+            }
+        }
+    }
+
+    fn decide(&mut self, step: &mut Step<'_, Effect>) {
+        let Some(view) = step.own().and_then(Fact::external_secret) else { return };
+        let (facts, settings, key) = (step.facts, step.settings, &step.object.key);
+        let access: Vec<_> = view.stores.iter().map(|id| store::access(id, &key.namespace, facts, settings)).collect();
+        if access.contains(&Access::Foreign) || (access.is_empty() && !settings.serves("")) {
+            return;
+        }
+        self.abandon_outdated_pass(step, view, &access);
+        if view.meta.deleting {
+            return self.say_farewell(step, view);
+        }
+        // What happened is told before anything else is begun, so a crash can lose one pass's status at most.
+        if self.report(step, view) {
+            return;
+        }
+        match usable_plan(view, facts, settings) {
+            Err((stage, generic, failure)) => self.fail(step, view, Urgency::Change, stage, generic, &failure),
+            Ok(plan) if plan.deletion == DeletionPolicy::Delete && view.finalizer == Finalizer::Release => {
+                self.set_finalizer(step, view, Finalizer::Hold);
+            }
+            Ok(plan) => {
+                let situation = Situation {
+                    now: step.now,
+                    name: &key.name,
+                    facts,
+                    view,
+                    plan,
+                    status: &view.status,
+                    access: &access,
+                };
+                self.advance(step, &situation);
+            }
+        }
+        self.report(step, view);
+    }
+}
+
+impl ExternalSecret {
+    /// A generator's pass is seen through, since what it made may already be in use at the provider.
+    fn abandon_outdated_pass(&mut self, step: &mut Step<'_, Effect>, view: &View, access: &[Access]) {
+        let Some(pass) = &self.pass else { return };
+        let outdated =
+            if view.meta.deleting { pass.why != Why::Deleting } else { pass.revision != view.spec.fingerprint };
+        let generated = view.plan.as_ref().is_ok_and(|plan| !plan.generators.is_empty());
+        match pass.in_flight {
+            None if outdated => self.pass = None,
+            // A read that is queued behind a store's old address must not keep the object from the new one.
+            Some(Doing::Fetch) if !generated && (outdated || pass.access != digest(&access)) => {
+                step.cancel();
+                self.pass = None;
+            }
+            _ => {}
+        }
+    }
+
+    fn advance(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>) {
+        if self.pass.is_none() {
+            self.pass = self.reason_to_begin(step, situation).map(|why| Box::new(begin(why, situation)));
+        }
+        let Some(mut pass) = self.pass.take_if(|pass| pass.in_flight.is_none()) else { return };
+        let Situation { view, plan, .. } = situation;
+        match pass.next(situation, self.settled.as_ref()) {
+            Next::Wait => {}
+            Next::Run(doing, effect) => {
+                step.run(pass.why.urgency(), effect);
+                (pass.in_flight, pass.access) = (Some(doing), digest(&situation.access));
+                self.pass = Some(pass);
+            }
+            Next::Failed(stage, failure) => {
+                if self.failed_in.replace(pass.circumstances) != Some(pass.circumstances) {
+                    self.backoff = Backoff::default();
+                }
+                self.backoff.fail(step.now, longest_backoff(plan));
+                self.fail(step, view, pass.why.urgency(), stage, plan.is_generic(), &failure);
+                self.look_again(step, situation);
+            }
+            Next::Unneeded => {
+                let target = pass.target(situation);
+                if let Some(stamp) = unreported_stamp(situation, target) {
+                    self.succeed(step, situation, Urgency::Change, Success::Synced, Some(stamp.synced.clone()));
+                }
+                // The watch is behind the live read. It wakes us when it catches up; this is in case it does not.
+                self.failed_in = Some(situation.circumstances());
+                self.backoff.fail(step.now, Backoff::LONGEST);
+                if let Some(version) = pass.written {
+                    let sources = self.settled.as_ref().map_or(pass.sources, |settled| settled.sources);
+                    self.settled = Some(Settled { target: Some(version), inputs: None, sources });
+                    self.failed_in = None;
+                }
+                self.look_again(step, situation);
+            }
+            Next::Succeeded(success) => {
+                let target = pass.written.or(pass.target(situation).map(|target| target.meta.version));
+                let inputs = pass.fetched.as_ref().filter(|_| success == Success::Synced).map(|fetched| fetched.inputs);
+                let target = target.filter(|_| success != Success::Deleted);
+                self.settled = Some(Settled { target, inputs, sources: pass.sources });
+                (self.failed_in, self.backoff) = (None, Backoff::default());
+                let synced = Synced { revision: pass.revision, at: pass.began.whole() };
+                self.succeed(step, situation, pass.why.urgency(), success, Some(synced));
+                self.look_again(step, situation);
+            }
+        }
+    }
+
+    /// After a pass that leaves the status as it is, no outcome will prompt the next decision.
+    fn look_again(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>) {
+        if self.unreported.is_none() {
+            self.advance(step, situation);
+        }
+    }
+
+    /// If no pass is to begin now, sets the timer for the next one.
+    fn reason_to_begin(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>) -> Option<Why> {
+        let target = situation.watched_target().map(|target| &**target);
+        if let Some(stamp) = unreported_stamp(situation, target) {
+            self.succeed(step, situation, Urgency::Change, Success::Synced, Some(stamp.synced.clone()));
+            return None;
+        }
+        let dealt_with = target.is_some_and(|target| {
+            self.settled.as_ref().is_some_and(|settled| settled.target == Some(target.meta.version))
+        });
+        let damage = situation.damage(target).filter(|_| !dealt_with);
+        let why = match (situation.due(self.settled.as_ref().map(|settled| settled.sources), step.joined), damage) {
+            (Due::Now(why @ (Why::New | Why::Edited)), _) | (Due::Now(why), None) => why,
+            (Due::Now(why), Some(_)) if situation.health(target) == Health::Untidy => why,
+            (_, Some(repair)) => repair,
+            (Due::Recovered, None) => {
+                self.succeed(step, situation, Urgency::Change, Success::Synced, None);
+                return None;
+            }
+            (rest @ (Due::At(_) | Due::Never), None) => {
+                if let Due::At(timer) = rest {
+                    step.wake(timer);
+                }
+                self.rest(situation);
+                return None;
+            }
+        };
+        match self.failed_in {
+            Some(before) if before == situation.circumstances() => {
+                return (!self.backoff.holds(step)).then_some(why);
+            }
+            _ if !matches!(why, Why::TargetMissing | Why::Drift(_)) => return Some(why),
+            _ => {}
+        }
+        if self.repairs.until + CALM < step.now {
+            self.repairs = Backoff::default();
+        }
+        if self.repairs.failures >= FREE_REPAIRS && self.repairs.holds(step) {
+            return None;
+        }
+        self.repairs.fail(step.now, Span::seconds(i64::from(self.repairs.failures.saturating_sub(FREE_REPAIRS - 2))));
+        Some(why)
+    }
+
+    /// Nothing is due: notes what later changes are measured against, and that this generation has been looked at.
+    fn rest(&mut self, situation: &Situation<'_>) {
+        let Situation { view, status, .. } = situation;
+        self.settled.get_or_insert_with(|| Settled { target: None, inputs: None, sources: situation.sources() });
+        let status = Status { observed_generation: Some(view.meta.generation), ..(*status).clone() };
+        self.tell(view, Report { urgency: Urgency::Refresh, status, spec: None, binding: None });
+    }
+
+    /// `synced` is absent when no provider was read.
+    fn succeed(
+        &mut self,
+        step: &mut Step<'_, Effect>,
+        situation: &Situation<'_>,
+        urgency: Urgency,
+        success: Success,
+        synced: Option<Synced>,
+    ) {
+        let Situation { view, plan, status, .. } = situation;
+        let generic = plan.is_generic();
+        let ready =
+            Ready::after(status.ready.as_ref(), step.now, true, success.reason(generic), success.message(generic));
+        if status.ready.as_ref().is_some_and(|before| !before.ok) {
+            step.event(Event::normal(&ready.reason, &ready.message));
+        }
+        let bound = success == Success::Synced && !generic && plan.creation != CreationPolicy::None;
+        let report = Report {
+            urgency,
+            spec: synced.as_ref().map(|_| view.spec.clone()),
+            binding: bound.then(|| plan.target.key.name.clone()),
+            status: Status {
+                ready: Some(ready),
+                synced: synced.or(status.synced.clone()),
+                observed_generation: Some(view.meta.generation),
+            },
+        };
+        self.tell(view, report);
+    }
+
+    fn fail(
+        &mut self,
+        step: &mut Step<'_, Effect>,
+        view: &View,
+        urgency: Urgency,
+        stage: Stage,
+        generic: bool,
+        failure: &Failure,
+    ) {
+        let message = format!("{}: {failure}", stage.message(generic));
+        let ready = Ready::after(view.status.ready.as_ref(), step.now, false, Stage::reason(generic), &message);
+        if view.status.ready.as_ref() != Some(&ready) {
+            step.event(Event::warning("UpdateFailed", &message));
+        }
+        let status = Status {
+            ready: Some(ready),
+            synced: view.status.synced.clone(),
+            observed_generation: Some(view.meta.generation),
+        };
+        self.tell(view, Report { urgency, status, spec: None, binding: None });
+    }
+
+    /// Queues a status, unless the object already says the same.
+    fn tell(&mut self, view: &View, report: Report) {
+        let (old, new) = (&view.status, &report.status);
+        let generation_differs =
+            old.observed_generation.is_some() && old.observed_generation != new.observed_generation;
+        if old.ready != new.ready || old.synced != new.synced || generation_differs {
+            self.unreported = Some(Box::new(report));
+        }
+    }
+
+    /// Returns whether a status is still on its way.
+    fn report(&mut self, step: &mut Step<'_, Effect>, view: &View) -> bool {
+        let Some(report) = &self.unreported else { return false };
+        if self.reporter.begin(step, view.meta.version) {
+            let Report { urgency, status, spec, binding } = (**report).clone();
+            step.run(urgency, Effect::WriteStatus { version: view.meta.version, status, spec, binding });
+        }
+        true
+    }
+
+    fn set_finalizer(&mut self, step: &mut Step<'_, Effect>, view: &View, finalizer: Finalizer) {
+        if self.reporter.begin(step, view.meta.version) {
+            step.run(Urgency::Change, Effect::SetFinalizer { version: view.meta.version, finalizer });
+        }
+    }
+}
+
+fn begin(why: Why, situation: &Situation<'_>) -> Pass {
+    Pass {
+        sources: situation.sources(),
+        circumstances: situation.circumstances(),
+        ..Pass::new(why, situation.now, situation.view)
+    }
+}
+
+/// The plan, or the stage, whether the target is generic, and the failure that stands in its way.
+fn usable_plan<'a>(view: &'a View, facts: &Facts, settings: &Settings) -> Result<&'a Plan, (Stage, bool, Failure)> {
+    let plan = view.plan.as_ref().map_err(|failure| (Stage::Spec, false, failure.clone()))?;
+    if plan.is_generic() && !settings.generic_targets {
+        let message = "target.manifest needs the operator to run with --unsafe-allow-generic-targets";
+        return Err((Stage::Spec, true, Failure::new(Cause::Misconfigured, message)));
+    }
+    facts.unavailable(&plan.target.source).map_or(Ok(plan), |failure| Err((Stage::Inspect, true, failure.clone())))
+}
+
+/// A stamp that tells of a pass which wrote the target and did not live to write the status.
+fn unreported_stamp<'a>(situation: &Situation<'_>, target: Option<&'a Target>) -> Option<&'a Stamp> {
+    let stamp = target?.stamp_of(situation.view).filter(|stamp| stamp.intact)?;
+    let newer = |reported: &Synced| {
+        reported.at < stamp.synced.at || (reported.at == stamp.synced.at && reported.revision != stamp.synced.revision)
+    };
+    let current = stamp.synced.revision == situation.view.spec.fingerprint && stamp.synced.at <= situation.now;
+    (current && situation.status.synced.as_ref().is_none_or(newer)).then_some(stamp)
+}
+
+/// A failing object is tried at least as often as a sound one is refreshed.
+fn longest_backoff(plan: &Plan) -> Span {
+    match plan.refresh {
+        Refresh::Periodic { interval, .. } => interval.min(Backoff::LONGEST),
+        Refresh::Never | Refresh::OnChange => Backoff::LONGEST,
+    }
+}

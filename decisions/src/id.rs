@@ -1,0 +1,121 @@
+//! What things are called.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+pub type Name = Arc<str>;
+
+/// An object within its kind. The namespace is empty for a cluster-scoped one.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub namespace: Name,
+    pub name: Name,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ApiKind {
+    pub api_version: String,
+    pub kind: String,
+}
+
+/// Where facts come from: a watch on the cluster, or an actor that publishes them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Source {
+    Namespace,
+    /// The metadata of any Secret that something refers to.
+    Secret,
+    /// The metadata of any ConfigMap that something refers to.
+    ConfigMap,
+    /// The metadata of any ServiceAccount that something refers to.
+    ServiceAccount,
+    SecretStore,
+    ClusterSecretStore,
+    /// Published by both kinds of store, under the store's key.
+    StoreVerdict,
+    ExternalSecret,
+    /// Secrets that carry the managed label.
+    TargetSecret,
+    /// Objects of any other kind that carry the managed label.
+    GenericTarget(Arc<ApiKind>),
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Id {
+    pub source: Source,
+    pub key: Key,
+}
+
+impl Key {
+    pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn cluster(name: impl Into<Name>) -> Self {
+        Self { namespace: Name::default(), name: name.into() }
+    }
+
+    /// Another object in the same namespace.
+    pub fn sibling(&self, name: &Name) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.clone() }
+    }
+}
+
+impl Source {
+    pub fn at(self, key: Key) -> Id {
+        Id { source: self, key }
+    }
+
+    /// Whether its facts come from an actor and not from the cluster.
+    pub fn is_published(&self) -> bool {
+        matches!(self, Self::StoreVerdict)
+    }
+
+    /// Whether only the objects that something refers to are known, and only by their metadata.
+    pub fn is_on_demand(&self) -> bool {
+        matches!(self, Self::Secret | Self::ConfigMap | Self::ServiceAccount)
+    }
+
+    /// The Kubernetes kind, as people call it.
+    pub fn kind(&self) -> &str {
+        match self {
+            Self::Namespace => "Namespace",
+            Self::Secret | Self::TargetSecret => "Secret",
+            Self::ConfigMap => "ConfigMap",
+            Self::ServiceAccount => "ServiceAccount",
+            Self::SecretStore => "SecretStore",
+            Self::ClusterSecretStore => "ClusterSecretStore",
+            Self::StoreVerdict => "store verdict",
+            Self::ExternalSecret => "ExternalSecret",
+            Self::GenericTarget(api) => &api.kind,
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.namespace {
+            "" => f.write_str(&self.name),
+            namespace => write!(f, "{namespace}/{}", self.name),
+        }
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// As upstream's messages name an object: `SecretStore "vault"`.
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.source.kind(), self.key.name)
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}", self.source, self.key)
+    }
+}

@@ -1,0 +1,45 @@
+//! The settings that sway decisions. The log holds them as JSON, so fields may be added, with a default.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub controller_class: String,
+    pub class_rule: ClassRule,
+    /// Whether ExternalSecrets wait for their store to be Ready.
+    pub flood_gate: bool,
+    pub cluster_stores: bool,
+    pub generic_targets: bool,
+    pub store_interval: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ClassRule {
+    /// Objects that name our class, or none.
+    NamedOrUnset,
+    /// Only objects that name our class; the rest is another operator's.
+    NamedOnly,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            controller_class: "default".into(),
+            class_rule: ClassRule::NamedOrUnset,
+            flood_gate: true,
+            cluster_stores: true,
+            generic_targets: false,
+            store_interval: Span::minutes(5),
+        }
+    }
+}
+
+impl Settings {
+    /// Whether an object with this `spec.controller` is ours.
+    pub fn serves(&self, class: &str) -> bool {
+        class == self.controller_class || (class.is_empty() && self.class_rule == ClassRule::NamedOrUnset)
+    }
+}
