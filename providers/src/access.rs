@@ -64,6 +64,10 @@ impl Object {
         Ok(Self { title, metadata: stored.metadata, data, secrets })
     }
 
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.metadata.annotations.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
     pub fn bytes(&self, key: &str) -> Result<&[u8]> {
         let value = self.data.get(key).map(SecretValue::expose);
         value.ok_or_else(|| Error::misconfigured(format!("{} has no key {key:?}", self.title)))

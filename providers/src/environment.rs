@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use bursar_api::SecretValue;
 use bursar_cluster::Cluster;
 use parking_lot::Mutex;
+use url::Url;
 
 use crate::{
     Result,
-    net::{Destination, Network},
+    net::{Destination, Network, parse_url},
 };
 
 /// What objects may make the operator do.
@@ -44,6 +45,8 @@ pub struct Environment {
     pub(crate) cluster: Arc<dyn Cluster>,
     pub(crate) policy: Arc<Policy>,
     pub(crate) network: Network,
+    #[cfg(feature = "aws")]
+    pub(crate) aws: crate::aws::credentials::Ambient,
     variables: BTreeMap<String, String>,
     calls: Mutex<BTreeMap<(&'static str, &'static str, &'static str), u64>>,
 }
@@ -70,7 +73,15 @@ impl Environment {
         variables.retain(|_, value| !value.is_empty());
         let policy = Arc::new(policy);
         let network = Network::new(policy.clone(), &variables);
-        Self { cluster, policy, network, variables, calls: Mutex::default() }
+        Self {
+            cluster,
+            policy,
+            network,
+            #[cfg(feature = "aws")]
+            aws: Default::default(),
+            variables,
+            calls: Mutex::default(),
+        }
     }
 
     pub fn calls(&self) -> Vec<CallCount> {
@@ -80,6 +91,14 @@ impl Environment {
 
     pub(crate) fn count(&self, provider: &'static str, call: &'static str, succeeded: bool) {
         *self.calls.lock().entry((provider, call, if succeeded { "success" } else { "error" })).or_default() += 1;
+    }
+
+    /// The URL in the first of these variables that is set, or else `default`.
+    pub(crate) fn endpoint(&self, names: &[&str], default: &str) -> Result<Url> {
+        match names.iter().find_map(|name| Some((name, self.variable(name)?))) {
+            Some((name, text)) => parse_url(name, text),
+            None => parse_url("the service's endpoint", default),
+        }
     }
 
     /// An empty variable counts as unset.

@@ -29,6 +29,14 @@ impl<'a> Filter<'a> {
         Ok(Self { name, tags: &find.tags, path: find.path.as_deref().unwrap_or_default() })
     }
 
+    /// For backends on which a find without a filter would take everything.
+    pub fn by_name_or_tags(find: &'a Find) -> Result<Self> {
+        if find.name.is_none() && find.tags.is_empty() {
+            return Err(Error::misconfigured("find needs a name or tags"));
+        }
+        Self::new(find)
+    }
+
     pub fn has_name(&self) -> bool {
         self.name.is_some()
     }
@@ -68,7 +76,7 @@ where
 {
     let (mut all, mut seen, mut budget, mut token) = (Vec::new(), HashSet::new(), Budget::default(), None);
     loop {
-        let (items, next) = page(token).await?;
+        let (items, next) = page(token).await.map_err(|error| error.not_deleting().during("cannot list"))?;
         budget.spend_page(items.len())?;
         all.extend(items);
         match next.filter(|next| !next.is_empty()) {
@@ -90,16 +98,29 @@ where
     });
     // In order, so that the same failure is reported each time.
     let mut reads = reads.buffered(READS_AT_ONCE);
-    let (mut found, mut size) = (SecretData::new(), 0);
+    let mut found = Found::default();
     while let Some((name, value)) = reads.next().await {
-        let Some(value) = optional(value).map_err(|error| error.during(format!("cannot read {name:.256}")))? else {
-            continue;
-        };
-        size += value.expose().len();
-        if size > MAX_FOUND_BYTES {
+        if let Some(value) = optional(value).map_err(|error| error.during(format!("cannot read {name:.256}")))? {
+            found.add(name, value)?;
+        }
+    }
+    Ok(found.data)
+}
+
+/// The matches so far, within the size limit.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub data: SecretData,
+    size: usize,
+}
+
+impl Found {
+    pub fn add(&mut self, name: String, value: SecretValue) -> Result<()> {
+        self.size += value.expose().len();
+        if self.size > MAX_FOUND_BYTES {
             return Err(Error::content(format!("the matches exceed {} MiB", MAX_FOUND_BYTES >> 20)));
         }
-        found.insert(name, value);
+        self.data.insert(name, value);
+        Ok(())
     }
-    Ok(found)
 }

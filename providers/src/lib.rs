@@ -3,13 +3,25 @@
 //! Each backend is a folder. The rest is what they share: `settings` and `access` for references, `net` for
 //! requests, `login` for credentials that expire, `json` for properties and `find` for listings.
 
+// Some of what is shared serves only the clouds.
+#![cfg_attr(not(all(feature = "aws", feature = "azure", feature = "gcp")), allow(dead_code, unused_imports))]
+
 mod access;
+#[cfg(feature = "aws")]
+mod aws;
+#[cfg(feature = "azure")]
+mod azure;
 mod environment;
 mod fake;
 mod find;
+#[cfg(feature = "gcp")]
+mod gcp;
 mod json;
+mod kubernetes;
 mod login;
 mod net;
+mod oauth;
+mod openbao;
 mod provider;
 mod settings;
 mod store;

@@ -5,9 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use http::{HeaderValue, StatusCode, header::AUTHORIZATION};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    net::{Http, Request, Response, header_value},
+};
 
 /// How long before its expiry a credential is replaced, unless that is over a quarter of its life.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -37,6 +42,10 @@ impl Deadlines {
 impl Lifetime {
     pub fn of(ttl: Duration) -> Self {
         Self(Arc::new(Mutex::new(Deadlines::after(ttl))))
+    }
+
+    pub fn until(expiry: Timestamp) -> Self {
+        Self::of(Timestamp::now().duration_until(expiry).try_into().unwrap_or_default())
     }
 
     pub fn endless() -> Self {
@@ -128,6 +137,41 @@ impl<T> Login<T> {
     pub fn take(&self) -> Option<Arc<T>> {
         self.state.lock().held.take().map(|(credential, _)| credential)
     }
+}
+
+/// An `Authorization` header that is kept as a [`Login`] is.
+#[derive(Default)]
+pub(crate) struct Bearer(Login<HeaderValue>);
+
+impl Bearer {
+    pub async fn header<F>(&self, obtain: impl FnOnce() -> F) -> Result<Arc<HeaderValue>>
+    where
+        F: Future<Output = Result<(String, Lifetime)>>,
+    {
+        self.0.get(|| async { obtain().await.and_then(|(token, lifetime)| Ok((bearer(&token)?, lifetime))) }).await
+    }
+
+    /// Sends `request` with the token. After a 401, gets a new token and sends it again, once.
+    pub async fn send<F>(&self, http: &Http, mut request: Request, obtain: impl Fn() -> F) -> Result<Response>
+    where
+        F: Future<Output = Result<(String, Lifetime)>>,
+    {
+        let mut is_last = false;
+        loop {
+            let header = self.header(&obtain).await?;
+            request.headers.insert(AUTHORIZATION, (*header).clone());
+            let response = http.send(&request).await?;
+            if response.status != StatusCode::UNAUTHORIZED || is_last {
+                return Ok(response);
+            }
+            self.0.reject(&header);
+            is_last = true;
+        }
+    }
+}
+
+pub(crate) fn bearer(token: &str) -> Result<HeaderValue> {
+    header_value("the token", format!("Bearer {token}"))
 }
 
 #[cfg(test)]

@@ -104,6 +104,11 @@ impl Error {
         Self::new(ErrorClass::Content, message)
     }
 
+    /// For an absence that must not count as one, since `NotFound` can delete a target.
+    pub(crate) fn not_deleting(self) -> Self {
+        if self.class == ErrorClass::NotFound { Self::content(self.message) } else { self }
+    }
+
     /// Says what was being done.
     pub(crate) fn during(self, doing: impl std::fmt::Display) -> Self {
         Self::new(self.class, format!("{doing}: {}", self.message))

@@ -27,7 +27,7 @@ pub(crate) trait Settings: Send + Sync {
     }
 
     /// The namespace whose Secrets are read, when they are in the operator's own cluster.
-    fn local_source(&self) -> Option<&str> {
+    fn local_source(&self, _own_server: &str) -> Option<&str> {
         None
     }
 }

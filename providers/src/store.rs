@@ -40,8 +40,19 @@ fn settings_of(provider: &str, json: &str) -> Result<Arc<dyn Settings>> {
         Ok(Arc::new(settings::decode::<S>(&format!("provider.{provider}"), json)?))
     }
     match provider {
+        #[cfg(feature = "aws")]
+        "aws" => decode::<crate::aws::Config>(provider, json),
+        #[cfg(feature = "azure")]
+        "azurekv" => decode::<crate::azure::Config>(provider, json),
+        #[cfg(feature = "gcp")]
+        "gcpsm" => decode::<crate::gcp::Config>(provider, json),
+        "kubernetes" => decode::<crate::kubernetes::Config>(provider, json),
+        "openBao" => decode::<crate::openbao::Config>(provider, json),
         "fake" => decode::<crate::fake::Config>(provider, json),
         "vault" => decode::<crate::vault::Config>(provider, json),
+        _ if ["aws", "azurekv", "gcpsm"].contains(&provider) => {
+            Err(Error::unsupported(format!("provider {provider:?} was left out of this build")))
+        }
         _ => Err(Error::unsupported(format!("provider {provider:?} is not supported"))),
     }
 }
@@ -101,7 +112,12 @@ impl Store {
     /// The namespace whose Secrets this store reads, if they are in the operator's own cluster. A remote key is then
     /// a Secret's name. A change there is only a reason to read again: the read itself uses the store's identity.
     pub fn local_source(&self) -> Option<&str> {
-        self.settings.local_source()
+        self.local_source_at("")
+    }
+
+    /// The same, where a store may also name the cluster by `own_server`, the URL that the operator itself uses.
+    pub fn local_source_at(&self, own_server: &str) -> Option<&str> {
+        self.settings.local_source(own_server)
     }
 
     /// Reads the CA and any client certificate from the cluster. The backend hears nothing until the first use.

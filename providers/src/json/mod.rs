@@ -5,7 +5,7 @@ mod path;
 mod query;
 mod scan;
 
-use bursar_api::{SecretData, SecretValue};
+use bursar_api::{SecretData, SecretValue, meta::StringMap};
 use bursar_gocompat::json::{self as go, Html, RawValue};
 
 use crate::{Error, Result};
@@ -65,23 +65,58 @@ pub(crate) fn extract(object: &SecretValue, text: impl Fn(&RawValue) -> Vec<u8>)
     Ok(members.into_iter().map(|(name, member)| (name, SecretValue::new(text(member)))).collect())
 }
 
-/// An object of strings, given in the order of their names. JSON cannot hold other bytes, so they are an error.
-pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, &'a [u8])>, html: Html) -> Result<Vec<u8>> {
-    let mut out = vec![b'{'];
-    for (name, value) in members {
-        if str::from_utf8(value).is_err() {
-            return Err(Error::content(format!("key {name:?} is binary, which JSON cannot hold: ask for it by name")));
-        }
-        out.extend((out.len() > 1).then_some(b','));
-        go::write_string(&mut out, name.as_bytes(), html);
-        out.push(b':');
-        go::write_string(&mut out, value, html);
-    }
-    out.push(b'}');
-    Ok(out)
+/// An object of strings, given in the order of their names. Bytes that are not UTF-8 do not survive.
+fn encode<'a>(members: impl Iterator<Item = (&'a String, &'a [u8])>, html: Html) -> Vec<u8> {
+    let members = members.map(|(name, value)| {
+        let mut member = Vec::new();
+        go::write_string(&mut member, name.as_bytes(), html);
+        member.push(b':');
+        go::write_string(&mut member, value, html);
+        member
+    });
+    scan::enclose(b"{}", members)
 }
 
-/// Tags, labels or annotations as Go encodes them.
-pub(crate) fn strings(map: &bursar_api::meta::StringMap) -> Result<Vec<u8>> {
-    object(map.iter().map(|(name, value)| (name.as_str(), value.as_bytes())), Html::Escaped)
+/// Values as one object of strings. JSON cannot hold binary, so that is an error.
+pub(crate) fn object(data: &SecretData, html: Html) -> Result<SecretValue> {
+    match data.iter().find(|(_, value)| str::from_utf8(value.expose()).is_err()) {
+        Some((name, _)) => Err(Error::content(format!("key {name:?} is binary, which JSON cannot hold: name the key"))),
+        None => Ok(SecretValue::new(encode(data.iter().map(|(name, value)| (name, value.expose())), html))),
+    }
+}
+
+/// Tags or labels as one object.
+pub(crate) fn strings(map: &StringMap, html: Html) -> Vec<u8> {
+    encode(map.iter().map(|(name, value)| (name, value.as_bytes())), html)
+}
+
+/// A property that is a key, or a key, a dot, and a property of the JSON under that key. Keys may hold dots.
+pub(crate) fn keyed<'a>(property: &str, get: impl Fn(&str) -> Option<&'a [u8]>) -> Result<SecretValue> {
+    if let Some(value) = get(property) {
+        return Ok(SecretValue::new(value));
+    }
+    let mut inside = property
+        .match_indices('.')
+        .filter_map(|(dot, _)| lookup(get(&property[..dot])?, &property[dot + 1..], Prefer::Path).transpose());
+    inside.next().unwrap_or_else(|| Err(missing(property)))
+}
+
+/// Both maps, or `labels`, `annotations`, `labels.<key>` or `annotations.<key>`. An empty map is `null`.
+pub(crate) fn metadata(labels: &StringMap, annotations: &StringMap, property: &str, html: Html) -> Result<SecretValue> {
+    let whole = |map: &StringMap| if map.is_empty() { b"null".to_vec() } else { strings(map, html) };
+    let (kind, key) = property.split_once('.').unwrap_or((property, ""));
+    let map = match kind {
+        "labels" => labels,
+        "annotations" => annotations,
+        _ if property.is_empty() => {
+            let parts: [&[u8]; _] =
+                [br#"{"annotations":"#, &whole(annotations), br#","labels":"#, &whole(labels), b"}"];
+            return Ok(SecretValue::new(parts.concat()));
+        }
+        _ => return Err(Error::content(format!("the property {property:?} is not under labels or annotations"))),
+    };
+    if key.is_empty() {
+        return Ok(SecretValue::new(whole(map)));
+    }
+    keyed(key, |key| map.get(key).map(String::as_bytes)).map_err(|error| error.during(kind))
 }

@@ -58,6 +58,14 @@ impl Request {
         self
     }
 
+    /// For a page token, which the first page lacks.
+    pub fn query_if(self, name: &str, value: Option<String>) -> Self {
+        match value {
+            Some(value) => self.query(name, &value),
+            None => self,
+        }
+    }
+
     /// `name` must be in lower case.
     pub fn header(mut self, name: &'static str, value: HeaderValue) -> Self {
         self.headers.insert(name, value);
@@ -89,6 +97,11 @@ pub(crate) struct Response {
 impl Response {
     pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|_| self.nonsense())
+    }
+
+    /// The body of a success. Any other status is an error with no further cause.
+    pub fn success<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        if self.status.is_success() { self.json() } else { Err(self.failure(None)) }
     }
 
     pub fn nonsense(&self) -> Error {

@@ -38,10 +38,13 @@ pub(crate) struct Identity {
 impl Identity {
     pub fn parse(chain: &[u8], key: &[u8]) -> Result<Self> {
         let chain = certificates(chain).map_err(|error| error.during("the client certificate"))?;
-        let key = PrivateKeyDer::from_pem_slice(&unindent(key))
-            .map_err(|_| Error::misconfigured("the client key is not an unencrypted private key in PEM"))?;
-        Ok(Self { chain, key })
+        Ok(Self { chain, key: private_key(key).map_err(|error| error.during("the client key"))? })
     }
+}
+
+pub(crate) fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>> {
+    PrivateKeyDer::from_pem_slice(&unindent(pem))
+        .map_err(|_| Error::misconfigured("expected an unencrypted private key in PEM"))
 }
 
 /// Reads PEM, or base64 of it. `caBundle` is base64 itself, so there can be two layers.

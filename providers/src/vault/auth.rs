@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::cloud::{Gcp, Iam};
 use crate::{
     Error, ErrorClass, Result,
     access::Access,
@@ -16,7 +17,7 @@ const OWN_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const JWT_SECONDS: u64 = 600;
 
 /// Of several methods, the first in this order is used.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Auth {
     pub namespace: Option<String>,
@@ -27,9 +28,11 @@ pub(crate) struct Auth {
     user_pass: Option<Password>,
     jwt: Option<Jwt>,
     cert: Option<Cert>,
+    iam: Option<Iam>,
+    gcp: Option<Gcp>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct AppRole {
     path: String,
@@ -38,7 +41,7 @@ struct AppRole {
     secret_ref: KeyRef,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Kubernetes {
     mount_path: String,
@@ -47,7 +50,7 @@ struct Kubernetes {
     secret_ref: Option<KeyRef>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Password {
     path: String,
@@ -55,7 +58,7 @@ struct Password {
     secret_ref: KeyRef,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Jwt {
     path: String,
@@ -64,7 +67,7 @@ struct Jwt {
     kubernetes_service_account_token: Option<AccountToken>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct AccountToken {
     service_account_ref: AccountRef,
@@ -72,7 +75,7 @@ struct AccountToken {
     expiration_seconds: Option<u64>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 struct Cert {
     path: String,
@@ -89,6 +92,8 @@ enum Method<'a> {
     Password(&'static str, &'a Password),
     Jwt(&'a Jwt),
     Cert(&'a Cert),
+    Iam(&'a Iam),
+    Gcp(&'a Gcp),
 }
 
 /// What gets a client its token.
@@ -100,7 +105,7 @@ pub(super) enum Proof {
 }
 
 impl Proof {
-    fn login(mount: &str, body: Value) -> Self {
+    pub fn login(mount: &str, body: Value) -> Self {
         Self::Login { mount: mount.into(), user: None, body }
     }
 }
@@ -115,12 +120,23 @@ impl Auth {
             self.user_pass.as_ref().map(|user| Method::Password("userPass", user)),
             self.jwt.as_ref().map(Method::Jwt),
             self.cert.as_ref().map(Method::Cert),
+            self.iam.as_ref().map(Method::Iam),
+            self.gcp.as_ref().map(Method::Gcp),
         ];
         methods.into_iter().flatten()
     }
 
     fn method(&self) -> Result<Method<'_>> {
         self.methods().next().ok_or_else(|| Error::misconfigured("auth names no login method"))
+    }
+
+    /// Whether it names one method, and one that OpenBao stores have.
+    pub fn suits_openbao(&self) -> bool {
+        let mut methods = self.methods();
+        matches!(
+            (methods.next(), methods.next()),
+            (Some(Method::Token(_) | Method::AppRole(_) | Method::Password("userPass", _)), None)
+        )
     }
 
     pub fn client_identity(&self) -> Option<(KeyRef, KeyRef)> {
@@ -156,6 +172,8 @@ impl Auth {
                 }
                 (None, None) => Err(Jwt::no_source()),
             },
+            Method::Iam(iam) => iam.check(checker),
+            Method::Gcp(gcp) => gcp.check(checker),
             Method::Cert(cert) => {
                 checker.secret("auth.cert.clientCert", &cert.client_cert.or_key("tls.crt"))?;
                 checker.secret("auth.cert.secretRef", &cert.secret_ref.or_key("tls.key"))
@@ -186,6 +204,8 @@ impl Auth {
             Method::Jwt(jwt) => {
                 Proof::login(or(&jwt.path, "jwt"), json!({ "role": jwt.role.trim(), "jwt": jwt.jwt(access).await? }))
             }
+            Method::Iam(iam) => iam.proof(access).await?,
+            Method::Gcp(gcp) => gcp.proof(access).await?,
             Method::Cert(cert) => Proof::login(or(&cert.path, "cert"), json!({ "name": cert.vault_role })),
         })
     }

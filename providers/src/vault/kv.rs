@@ -141,12 +141,12 @@ impl Kv {
         self.client.request(call, method, &[&place.mount, tree, &place.name])
     }
 
-    /// The secret's members, as a JSON object. An empty `version` is the latest.
+    /// The secret's members, as a JSON object. An empty `version` is the latest; a v1 engine has no other.
     pub async fn read(&self, place: &Place, version: &str) -> Result<Document> {
         let mut request = self.request("ReadSecretData", Method::GET, Tree::Data, place)?;
-        if !version.is_empty() {
-            if self.version == KvVersion::V1 || version.parse::<u32>().is_err() {
-                return Err(Error::misconfigured("remoteRef.version must be a number, in a store of version v2"));
+        if !version.is_empty() && self.version == KvVersion::V2 {
+            if version.parse::<u32>().is_err() {
+                return Err(Error::misconfigured("remoteRef.version must be a number"));
             }
             request = request.query("version", version);
         }

@@ -1,7 +1,8 @@
 //! `vault`: HashiCorp Vault's key-value engine, versions 1 and 2.
 
-mod auth;
+pub(crate) mod auth;
 pub(crate) mod client;
+mod cloud;
 mod config;
 pub(crate) mod kv;
 
@@ -12,7 +13,7 @@ use bursar_api::{
     SecretData, SecretValue,
     external_secret::{Find, MetadataPolicy, RemoteRef},
 };
-use bursar_gocompat::json as go;
+use bursar_gocompat::json::{self as go, Html};
 pub(crate) use config::{Config, KvVersion};
 
 use self::{client::Client, kv::Kv};
@@ -50,7 +51,10 @@ impl Provider for Vault {
         let place = self.kv.locate(&request.key);
         match request.metadata {
             MetadataPolicy::None => self.kv.read(&place, &request.version).await,
-            MetadataPolicy::Fetch => Ok(Document::new(json::strings(&self.kv.metadata(&place).await?)?, None)),
+            MetadataPolicy::Fetch => {
+                let metadata = self.kv.metadata(&place).await.map_err(Error::not_deleting)?;
+                Ok(Document::new(json::strings(&metadata, Html::Escaped), None))
+            }
         }
     }
 
