@@ -1,0 +1,5 @@
+//! Logs written by the real machines, read back.
+#![expect(clippy::unwrap_used)]
+
+mod replay;
+mod script;
