@@ -6,6 +6,7 @@
 pub mod crds;
 pub mod external_secret;
 pub mod meta;
+pub mod push_secret;
 pub mod selector;
 pub mod store;
 pub mod template;
