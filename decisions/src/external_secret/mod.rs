@@ -374,7 +374,11 @@ fn unreported_stamp<'a>(situation: &Situation<'_>, target: Option<&'a Target>) -
         reported.at < stamp.synced.at || (reported.at == stamp.synced.at && reported.revision != stamp.synced.revision)
     };
     let current = stamp.synced.revision == situation.view.spec.fingerprint && stamp.synced.at <= situation.now;
-    (current && situation.status.synced.as_ref().is_none_or(newer)).then_some(stamp)
+    let unreported = match &situation.status.synced {
+        Some(reported) => current && newer(reported),
+        None => current || situation.plan.refresh == Refresh::Never,
+    };
+    unreported.then_some(stamp)
 }
 
 /// A failing object is tried at least as often as a sound one is refreshed.

@@ -1,0 +1,154 @@
+//! Puts the shell together, starts the actors, and answers for the whole.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use actix::{Actor as _, Recipient};
+use bursar_cluster::Cluster;
+use bursar_decisions::{Actor, Cause, Settings, Source};
+use bursar_storage::Log;
+use tokio::{sync::watch, time::sleep};
+
+use crate::shell::{
+    Api, Board, Clock, Context, Driver, Journal, Keyring, Limits, Scheduler,
+    actor::{Checkpoint, Counters, Shell},
+    feed, journal,
+};
+
+/// What an operator is made of.
+pub struct Parts {
+    pub cluster: Arc<dyn Cluster>,
+    pub log: Log,
+    pub keyring: Keyring,
+    pub clock: Clock,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub settings: Settings,
+    /// Confines every watch to this namespace.
+    pub namespace: Option<String>,
+    pub limits: Limits,
+}
+
+/// Must be made and used inside an actix system.
+#[derive(Clone)]
+pub struct Operator {
+    pub context: Arc<Context>,
+    actors: Arc<parking_lot::Mutex<Vec<Running>>>,
+}
+
+#[derive(Clone)]
+struct Running {
+    actor: Actor,
+    address: Recipient<Checkpoint>,
+    counters: Arc<Counters>,
+}
+
+impl Operator {
+    /// Opens an epoch of the log. Nothing is watched or decided until actors are [started](Self::start).
+    pub fn new(Parts { cluster, log, keyring, clock }: Parts, options: Options) -> Self {
+        let (board, new_sources) = Board::new();
+        let (board, keyring) = (Arc::new(board), Arc::new(keyring));
+        let context = Arc::new(Context {
+            api: Api { cluster, board: board.clone(), clock, keyring: keyring.clone() },
+            board,
+            clock,
+            journal: Journal(log),
+            keyring,
+            scheduler: Scheduler::new(options.limits),
+            settings: options.settings,
+            timers_ring: true.into(),
+            fault: watch::Sender::new(None),
+        });
+        Journal::open_epoch(&context);
+        context.supervise("the feeds".into(), feed::start_all(context.clone(), options.namespace, new_sources));
+        let operator = Self { context, actors: Arc::default() };
+        let (listed, counted) = (operator.clone(), operator.clone());
+        let checkpoints = journal::write_checkpoints(
+            operator.context.clone(),
+            move || listed.actors.lock().iter().map(|running| running.address.clone()).collect(),
+            move || counted.objects(),
+        );
+        operator.context.supervise("checkpointing".into(), checkpoints);
+        operator
+    }
+
+    pub fn start<D: Driver>(&self, actor: Actor, driver: Arc<D>) {
+        let counters = Arc::<Counters>::default();
+        self.context.board.open(&actor.source());
+        let address = Shell::new(actor, self.context.clone(), driver, counters.clone()).start().recipient();
+        self.actors.lock().push(Running { actor, address, counters });
+    }
+
+    pub fn objects(&self) -> u64 {
+        self.actors.lock().iter().map(|running| running.counters.objects.load(Ordering::Relaxed)).sum()
+    }
+
+    /// How many steps each actor has taken.
+    pub fn steps(&self) -> Vec<(Actor, u64)> {
+        self.actors
+            .lock()
+            .iter()
+            .map(|running| (running.actor, running.counters.steps.load(Ordering::Relaxed)))
+            .collect()
+    }
+
+    /// What keeps the operator from being ready. A kind that the cluster lacks does not, nor does a watch that any
+    /// tenant can cause.
+    pub fn unready(&self) -> Vec<String> {
+        let unsynced = self.context.board.unsynced().into_iter();
+        let essential =
+            unsynced.filter(|(source, _)| !source.is_on_demand() && !matches!(source, Source::GenericTarget(_)));
+        let reasons = essential.filter_map(|(source, failure)| match failure {
+            None => Some(format!("listing {}", source.kind())),
+            Some(failure) => (failure.cause != Cause::NotFound).then_some(failure.message),
+        });
+        reasons.collect()
+    }
+
+    /// No refresh or retry from now on, so that work comes to an end however short the intervals.
+    pub fn stop_timers(&self) {
+        self.context.timers_ring.store(false, Ordering::Relaxed);
+    }
+
+    /// Resolves when nothing is left to do but wait for timers. Only the in-process cluster is quick enough for this
+    /// to mean that no watch event is still on its way.
+    pub async fn settled(&self) {
+        let mut before = None;
+        loop {
+            sleep(Duration::from_millis(2)).await;
+            let Context { board, scheduler, .. } = &*self.context;
+            let idle = scheduler.load() == (0, 0)
+                && board.inboxes_are_empty()
+                && board.unsynced().iter().all(|(_, failure)| failure.is_some());
+            let now = idle.then(|| (self.steps(), scheduler.finished()));
+            if now.is_some() && now == before {
+                return;
+            }
+            before = now;
+        }
+    }
+
+    /// Resolves, with the reason, if a part of the operator dies.
+    pub async fn fault(&self) -> String {
+        let mut fault = self.context.fault.subscribe();
+        fault.wait_for(Option::is_some).await.ok().and_then(|why| why.clone()).unwrap_or_default()
+    }
+
+    /// Begins no further provider work, and gives what is under way `patience` to be written and reported.
+    pub async fn wind_down(&self, patience: Duration) {
+        self.stop_timers();
+        self.context.scheduler.wind_down();
+        let drained = async {
+            while self.context.scheduler.load() != (0, 0) {
+                sleep(Duration::from_millis(5)).await;
+            }
+        };
+        if tokio::time::timeout(patience, drained).await.is_err() {
+            tracing::warn!("stopping with work under way; the next start takes it up");
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! One client for each identity, with its own limit, deadline and back-off.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use bursar_decisions::{
+    Backoff, Cause, Failure, Id, Name, Span,
+    store::{Connection, Validation},
+};
+use bursar_providers::{Context, Environment, Provider};
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::{open, provider_failure, reads::Reads, store::Definition};
+use crate::shell::Clock;
+
+/// After this many calls in a row that got no answer, further ones fail at once for a while.
+const PATIENCE: u32 = 8;
+const LONGEST_REST: Span = Span::seconds(15);
+
+pub struct Clients {
+    shared: Arc<Shared>,
+    /// By store, and by consumer namespace where that is part of the identity.
+    clients: Mutex<BTreeMap<(Id, Option<Name>), Arc<Client>>>,
+}
+
+struct Shared {
+    environment: Arc<Environment>,
+    clock: Clock,
+    deadline: Duration,
+    concurrency: usize,
+    reads_saved: AtomicU64,
+}
+
+pub struct Client {
+    pub connection: Connection,
+    pub(super) reads: Reads,
+    shared: Arc<Shared>,
+    provider: OnceCell<Arc<dyn Provider>>,
+    turns: Semaphore,
+    outage: Mutex<Outage>,
+}
+
+#[derive(Default)]
+struct Outage {
+    unanswered: u32,
+    rest: Backoff,
+    last: Option<Failure>,
+}
+
+impl Clients {
+    pub(super) fn new(environment: Arc<Environment>, clock: Clock, deadline: Duration, concurrency: usize) -> Self {
+        let shared = Shared { environment, clock, deadline, concurrency, reads_saved: AtomicU64::new(0) };
+        Self { shared: Arc::new(shared), clients: Mutex::default() }
+    }
+
+    pub fn environment(&self) -> &Arc<Environment> {
+        &self.shared.environment
+    }
+
+    /// How many reads were answered by another object's.
+    pub fn reads_saved(&self) -> u64 {
+        self.shared.reads_saved.load(Ordering::Relaxed)
+    }
+
+    /// A client of the store's previous identity lives on only in the jobs that hold it.
+    pub fn get(&self, connection: &Connection) -> Arc<Client> {
+        let mut clients = self.clients.lock();
+        let slot = (connection.store.clone(), connection.identity.namespace.clone());
+        if let Some(client) = clients.get(&slot).filter(|client| client.connection.identity == connection.identity) {
+            return client.clone();
+        }
+        let client = Arc::new(Client {
+            connection: connection.clone(),
+            reads: Reads::default(),
+            shared: self.shared.clone(),
+            provider: OnceCell::new(),
+            turns: Semaphore::new(self.shared.concurrency),
+            outage: Mutex::default(),
+        });
+        clients.insert(slot, client.clone());
+        client
+    }
+
+    pub fn forget(&self, store: &Id) {
+        self.clients.lock().extract_if((store.clone(), None).., |(id, _), _| id == store).for_each(drop);
+    }
+
+    /// Gives up every login.
+    pub async fn close(&self) {
+        let clients = std::mem::take(&mut *self.clients.lock());
+        futures::future::join_all(
+            clients.values().filter_map(|client| client.provider.get()).map(|provider| provider.close()),
+        )
+        .await;
+    }
+}
+
+impl Client {
+    pub async fn provider(&self) -> Result<&Arc<dyn Provider>, Failure> {
+        let connect = async || {
+            let definition = open::<Definition>(&self.connection.spec)?;
+            let consumer =
+                self.connection.identity.namespace.as_deref().unwrap_or(&self.connection.store.key.namespace);
+            let context = Context::new(self.shared.environment.clone(), consumer);
+            self.within(1, definition.store.connect(context)).await
+        };
+        self.provider.get_or_try_init(connect).await
+    }
+
+    /// Goes ahead of queued reads, and is made even while they rest.
+    pub async fn validate(&self) -> Validation {
+        let provider = match self.provider().await {
+            Ok(provider) => provider,
+            Err(failure) => return Validation::NoClient(failure),
+        };
+        let result = self.within(1, provider.validate()).await;
+        if result.is_ok() {
+            *self.outage.lock() = Outage::default();
+        }
+        match result {
+            Ok(bursar_providers::Validation::Valid) => Validation::Valid,
+            Ok(bursar_providers::Validation::Unknown(why)) => Validation::Unknown(why),
+            Err(failure) => Validation::Invalid(failure),
+        }
+    }
+
+    /// Makes a call in its turn. It may take `deadlines` times the deadline of a single read.
+    pub async fn call<T>(
+        &self,
+        deadlines: u32,
+        call: impl Future<Output = bursar_providers::Result<T>>,
+    ) -> Result<T, Failure> {
+        let _turn = self.turns.acquire().await;
+        let began = self.shared.clock.now();
+        if let Outage { rest, last: Some(failure), .. } = &*self.outage.lock()
+            && began < rest.until
+            && rest.until - began <= LONGEST_REST
+        {
+            return Err(failure.clone());
+        }
+        let result = self.within(deadlines, call).await;
+        let (mut outage, now) = (self.outage.lock(), self.shared.clock.now());
+        match &result {
+            Err(failure) if matches!(failure.cause, Cause::Unavailable | Cause::Throttled) => {
+                outage.unanswered += 1;
+                if outage.unanswered >= PATIENCE && outage.rest.until <= now {
+                    outage.rest.fail(now, LONGEST_REST);
+                    (outage.unanswered, outage.last) = (0, Some(failure.clone()));
+                }
+            }
+            _ => *outage = Outage::default(),
+        }
+        result
+    }
+
+    pub(super) fn clock(&self) -> Clock {
+        self.shared.clock
+    }
+
+    pub(super) fn count_saved_read(&self) {
+        self.shared.reads_saved.fetch_add(1, Ordering::Relaxed);
+    }
+
+    async fn within<T>(
+        &self,
+        deadlines: u32,
+        call: impl Future<Output = bursar_providers::Result<T>>,
+    ) -> Result<T, Failure> {
+        let deadline = self.shared.deadline * deadlines;
+        match tokio::time::timeout(deadline, call).await {
+            Ok(result) => result.map_err(provider_failure),
+            Err(_) => {
+                Err(Failure::new(Cause::Unavailable, format_args!("the provider gave no answer within {deadline:?}")))
+            }
+        }
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        if let (Some(provider), Ok(runtime)) = (self.provider.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move { provider.close().await });
+        }
+    }
+}

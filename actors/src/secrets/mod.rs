@@ -1,0 +1,75 @@
+//! The doors and drivers of stores and ExternalSecrets.
+
+mod clients;
+mod driver;
+mod fetch;
+pub mod markers;
+mod reads;
+pub(crate) mod spec;
+pub(crate) mod store;
+pub(crate) mod target;
+
+use std::{sync::Arc, time::Duration};
+
+use bursar_decisions::{Actor, Cause, Failure, Sealable, Sealed};
+use bursar_providers::{Environment, ErrorClass};
+use bursar_templates::Renderer;
+
+pub use self::clients::Clients;
+use crate::{Operator, shell::Context};
+
+pub const API_VERSION: &str = "external-secrets.io/v1";
+/// The field manager of statuses, which is upstream's.
+const STATUS_MANAGER: &str = "external-secrets";
+
+/// What the drivers of all secrets kinds share.
+pub struct Secrets {
+    pub context: Arc<Context>,
+    pub clients: Clients,
+    pub renderer: Arc<Renderer>,
+}
+
+pub struct Options {
+    pub environment: Arc<Environment>,
+    pub renderer: Renderer,
+    /// For one read from a provider, with its login and retries.
+    pub deadline: Duration,
+    /// Reads in flight for one identity.
+    pub concurrency: usize,
+}
+
+impl Secrets {
+    pub fn new(operator: &Operator, options: Options) -> Arc<Self> {
+        let Options { environment, renderer, deadline, concurrency } = options;
+        let context = operator.context.clone();
+        let clients = Clients::new(environment, context.clock, deadline, concurrency);
+        Arc::new(Self { context, clients, renderer: Arc::new(renderer) })
+    }
+
+    pub fn start(self: &Arc<Self>, operator: &Operator) {
+        let stores = Arc::new(store::Stores(self.clone()));
+        operator.start(Actor::SecretStore, stores.clone());
+        if self.context.settings.cluster_stores {
+            operator.start(Actor::ClusterSecretStore, stores);
+        }
+        operator.start(Actor::ExternalSecret, Arc::new(driver::ExternalSecrets(self.clone())));
+    }
+}
+
+pub fn provider_failure(error: bursar_providers::Error) -> Failure {
+    let cause = match error.class {
+        ErrorClass::NotFound => Cause::NotFound,
+        ErrorClass::Unsupported => Cause::Unsupported,
+        ErrorClass::Misconfigured => Cause::Misconfigured,
+        ErrorClass::Denied => Cause::Denied,
+        ErrorClass::Throttled => Cause::Throttled,
+        ErrorClass::Unavailable => Cause::Unavailable,
+        ErrorClass::Content => Cause::Content,
+    };
+    Failure::new(cause, error)
+}
+
+/// Only a machine that mixed up its sealed values could make this fail.
+pub fn open<T: Sealable>(sealed: &Sealed) -> Result<Arc<T>, Failure> {
+    sealed.open().ok_or_else(|| Failure::new(Cause::Unsupported, format_args!("internal error: {sealed:?} is empty")))
+}

@@ -1,0 +1,122 @@
+//! The door and the driver of SecretStores and ClusterSecretStores.
+
+use std::sync::Arc;
+
+use bursar_api::{
+    external_secret::StoreKind,
+    meta::Metadata,
+    store::{SecretStoreSpec, SecretStoreStatus},
+};
+use bursar_decisions::{
+    Fact, Failure, Id, Name, Sealable, Sealed, Source, Span,
+    record::digest,
+    store::{self, Condition, Config, Effect, Maintenance, Outcome, Reference, Status, View},
+};
+use bursar_providers::ReferenceKind;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{STATUS_MANAGER, Secrets, provider_failure};
+use crate::{
+    doors::{self, Doorway, Parts},
+    shell::{Api, Driver, Lane, Task},
+};
+
+const IGNORE_MAINTENANCE: &str = "external-secrets.io/ignore-maintenance-checks";
+
+/// What a store's [`View::spec`] holds.
+pub struct Definition {
+    pub store: bursar_providers::Store,
+}
+
+impl Sealable for Definition {}
+
+pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
+    /// Read apart from the rest, so that another operator's store is left alone whatever else it holds.
+    #[derive(Default, Deserialize)]
+    struct Class {
+        controller: Name,
+    }
+    let parts = Parts::parse(object)?;
+    let status: SecretStoreStatus = parts.status();
+    let fingerprint = doorway.keyring.of(&[parts.spec().as_bytes()]);
+    let (config, spec) = match define(doorway.id, &parts.metadata, parts.spec()) {
+        Ok((config, definition)) => (Ok(config), Sealed::new(fingerprint, definition)),
+        Err(failure) => (Err(failure), fingerprint.into()),
+    };
+    Ok(Fact::Store(Arc::new(View {
+        meta: doorway.meta(&parts.metadata),
+        class: serde_json::from_str::<Class>(parts.spec()).unwrap_or_default().controller,
+        spec,
+        config,
+        status: Status { ready: doors::ready(&status.conditions, "Ready"), capabilities: status.capabilities },
+        labels: parts.metadata.labels,
+    })))
+}
+
+fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definition), Failure> {
+    let spec: SecretStoreSpec = doors::decode_spec(spec)?;
+    let kind = if id.source == Source::SecretStore { StoreKind::SecretStore } else { StoreKind::ClusterSecretStore };
+    let store =
+        bursar_providers::Store::parse(kind, &id.key.namespace, &id.key.name, &spec).map_err(provider_failure)?;
+    let conditions =
+        spec.conditions.into_iter().filter(|_| kind == StoreKind::ClusterSecretStore).map(|condition| Condition {
+            selector: condition.namespace_selector,
+            namespaces: condition.namespaces,
+            regexes: condition.namespace_regexes,
+        });
+    let references = store.references().into_iter().map(|reference| Reference {
+        source: match reference.kind {
+            ReferenceKind::Secret => Source::Secret,
+            ReferenceKind::ConfigMap => Source::ConfigMap,
+            ReferenceKind::ServiceAccount => Source::ServiceAccount,
+        },
+        namespace: reference.namespace.map(Name::from),
+        name: reference.name.into(),
+    });
+    let config = Config {
+        provider: store.provider_name().into(),
+        capabilities: store.capabilities(),
+        maintenance: match store.maintenance() {
+            _ if metadata.annotations.contains_key(IGNORE_MAINTENANCE) => Maintenance::Quiet,
+            bursar_providers::Maintenance::Maintained => Maintenance::Quiet,
+            bursar_providers::Maintenance::Unmaintained => Maintenance::Unmaintained,
+            bursar_providers::Maintenance::Deprecated => Maintenance::Deprecated,
+        },
+        interval: store.refresh_interval().map(|interval| Span(interval.as_micros().try_into().unwrap_or(i64::MAX))),
+        conditions: conditions.collect(),
+        references: references.collect(),
+        referent: store.is_referent(),
+        local_namespace: store.local_source().map(Name::from),
+    };
+    Ok((config, Definition { store }))
+}
+
+pub struct Stores(pub Arc<Secrets>);
+
+impl Driver for Stores {
+    type Machine = store::Store;
+
+    fn prepare(self: &Arc<Self>, object: &Id, _: Option<&Fact>, effect: Effect) -> Task<Outcome> {
+        match effect {
+            Effect::Validate(connection) => {
+                let client = self.0.clients.get(&connection);
+                Task::new(Lane::Remote(digest(&connection.identity)), async move || {
+                    Outcome::Validated(client.validate().await)
+                })
+            }
+            Effect::WriteStatus { version, status } => {
+                let (context, object) = (self.0.context.clone(), object.clone());
+                Task::new(Lane::ApiWrite, async move || {
+                    let conditions: Vec<_> = status.ready.iter().map(|ready| Api::condition("Ready", ready)).collect();
+                    let status = json!({"conditions": conditions, "capabilities": status.capabilities});
+                    Outcome::Reported(context.api.patch_status(&object, version, STATUS_MANAGER, status).await)
+                })
+            }
+        }
+    }
+
+    fn forget(&self, object: &Id) {
+        self.0.clients.forget(object);
+    }
+}

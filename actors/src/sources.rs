@@ -1,0 +1,58 @@
+//! For each source that comes from the cluster: what is watched, and the door that its objects come through.
+
+use bursar_api::selector::LabelSelector;
+use bursar_cluster::Detail;
+use bursar_decisions::Source;
+
+use crate::{
+    doors::{self, Door},
+    secrets,
+};
+
+pub struct Watch {
+    /// The first that serves the source's kind is used.
+    pub api_versions: Vec<String>,
+    pub labels: LabelSelector,
+    pub detail: Detail,
+}
+
+impl Watch {
+    fn new(api_versions: &[&str], detail: Detail) -> Self {
+        Self {
+            api_versions: api_versions.iter().map(ToString::to_string).collect(),
+            labels: LabelSelector::default(),
+            detail,
+        }
+    }
+
+    fn managed(api_version: &str) -> Self {
+        Self {
+            labels: LabelSelector::label(secrets::markers::MANAGED, "true"),
+            ..Self::new(&[api_version], Detail::Whole)
+        }
+    }
+}
+
+pub fn watch(source: &Source) -> Option<Watch> {
+    Some(match source {
+        Source::Namespace | Source::Secret | Source::ConfigMap | Source::ServiceAccount => {
+            Watch::new(&["v1"], Detail::Metadata)
+        }
+        Source::SecretStore | Source::ClusterSecretStore | Source::ExternalSecret => {
+            Watch::new(&[secrets::API_VERSION], Detail::Whole)
+        }
+        Source::TargetSecret => Watch::managed("v1"),
+        Source::GenericTarget(kind) => Watch::managed(&kind.api_version),
+        Source::StoreVerdict => return None,
+    })
+}
+
+pub fn door(source: &Source) -> Option<Door> {
+    Some(match source {
+        Source::Namespace | Source::Secret | Source::ConfigMap | Source::ServiceAccount => doors::referent,
+        Source::SecretStore | Source::ClusterSecretStore => secrets::store::door,
+        Source::ExternalSecret => secrets::spec::door,
+        Source::TargetSecret | Source::GenericTarget(_) => secrets::target::door,
+        Source::StoreVerdict => return None,
+    })
+}
