@@ -1,0 +1,54 @@
+//! The commands.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::{
+    commands::{self, Verdict},
+    telemetry::Logging,
+};
+
+/// One operator for secrets, trust bundles and OIDC issuers, which records every decision.
+#[derive(Parser)]
+#[command(name = "bursar", version, after_help = "Exit status: 0 all is well, 1 a finding, 2 unusable input.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The settings file [default: config.toml, if there is one]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "General")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub logging: Logging,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the daemon, on a cluster or on manifest files
+    Run(Box<commands::run::Arguments>),
+    /// Settle manifests with no cluster, and print what comes of them
+    Render(Box<commands::render::Arguments>),
+    /// Print the CustomResourceDefinitions
+    Crds(commands::crds::Arguments),
+}
+
+impl Cli {
+    /// A command that reports says all in its report, so it logs only errors unless it is being debugged.
+    pub fn log_level(&self) -> LevelFilter {
+        match (&self.command, self.logging.loglevel) {
+            (Command::Run(_), level) | (_, level @ (LevelFilter::DEBUG | LevelFilter::TRACE)) => level,
+            (_, level) => level.min(LevelFilter::ERROR),
+        }
+    }
+}
+
+impl Command {
+    pub async fn run(self) -> anyhow::Result<Verdict> {
+        match self {
+            Self::Run(arguments) => commands::run::run(*arguments).await,
+            Self::Render(arguments) => commands::render::run(*arguments).await,
+            Self::Crds(arguments) => commands::crds::run(&arguments),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! One file for each command.
+
+pub mod crds;
+mod follow;
+pub mod render;
+pub mod run;
+mod summary;
+
+/// How a command that could do its job ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Fine,
+    /// Something is not Ready, differs or diverges.
+    Finding,
+}
+
+impl Verdict {
+    pub fn of(all_is_well: bool) -> Self {
+        if all_is_well { Self::Fine } else { Self::Finding }
+    }
+}

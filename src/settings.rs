@@ -1,0 +1,128 @@
+//! The settings of the operator itself, which every command that runs one shares.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
+    num::NonZeroUsize,
+};
+
+use bursar_decisions::{ClassRule, Span};
+use bursar_providers::Destination;
+use clap::{Args, ValueEnum};
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Scope")]
+pub struct Settings {
+    /// The areas to serve
+    #[arg(long, value_delimiter = ',', default_value = "secrets,trust,issuers")]
+    pub controllers: Vec<Area>,
+    /// Serve only this namespace, and no cluster-wide kind
+    #[arg(long)]
+    pub namespace: Option<String>,
+    /// Where bursar keeps its own objects [default: that of the pod or the kubeconfig's context]
+    #[arg(long, value_name = "NAMESPACE")]
+    pub operator_namespace: Option<String>,
+    /// Serve stores whose spec.controller is this, or empty
+    #[arg(long, default_value = "default", value_name = "CLASS")]
+    pub controller_class: String,
+    /// Requests in flight to the API server
+    #[arg(long, default_value = "32", value_name = "N")]
+    pub api_concurrency: NonZeroUsize,
+    #[command(flatten)]
+    pub secrets: Secrets,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Area {
+    Secrets,
+    Trust,
+    Issuers,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Secrets")]
+pub struct Secrets {
+    /// Reads in flight for each store
+    #[arg(long, default_value = "16", value_name = "N")]
+    pub concurrent: NonZeroUsize,
+    /// How long one read from a provider may take, with its login and retries
+    #[arg(long, default_value = "30s", value_name = "DURATION", value_parser = positive)]
+    pub provider_timeout: Span,
+    /// How often a store with no refreshInterval is validated
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = positive)]
+    pub store_requeue_interval: Span,
+    /// Make ExternalSecrets wait until their store is Ready
+    #[arg(long, default_value = "true")]
+    pub enable_flood_gate: bool,
+    /// Serve ClusterSecretStores and what uses them
+    #[arg(long, default_value = "true")]
+    pub enable_cluster_store_reconciler: bool,
+    /// Let ExternalSecrets write ConfigMaps and custom resources, which are not protected as Secrets are
+    #[arg(long)]
+    pub unsafe_allow_generic_targets: bool,
+    /// What opens an action in a Go template
+    #[arg(long, default_value = "{{", value_name = "TEXT")]
+    pub template_left_delimiter: String,
+    /// What closes an action in a Go template
+    #[arg(long, default_value = "}}", value_name = "TEXT")]
+    pub template_right_delimiter: String,
+    /// Addresses or CIDRs that URLs from objects may reach although they are link-local or loopback
+    #[arg(long, value_delimiter = ',', value_name = "CIDR")]
+    pub egress_allow: Vec<Destination>,
+    /// Namespaces whose objects may log in with the operator's own identity; * is all
+    #[arg(long, value_delimiter = ',', value_name = "NAMESPACE")]
+    pub ambient_identity_namespaces: Vec<String>,
+}
+
+impl Settings {
+    pub fn serves(&self, area: Area) -> bool {
+        self.controllers.contains(&area)
+    }
+
+    pub fn only_namespace(&self) -> Option<String> {
+        self.namespace.clone().filter(|namespace| !namespace.is_empty())
+    }
+
+    /// The part that sways decisions, and so goes into the log.
+    pub fn for_machines(&self) -> bursar_decisions::Settings {
+        bursar_decisions::Settings {
+            controller_class: self.controller_class.clone(),
+            class_rule: ClassRule::NamedOrUnset,
+            flood_gate: self.secrets.enable_flood_gate,
+            cluster_stores: self.secrets.enable_cluster_store_reconciler && self.only_namespace().is_none(),
+            generic_targets: self.secrets.unsafe_allow_generic_targets,
+            store_interval: self.secrets.store_requeue_interval,
+        }
+    }
+}
+
+pub fn positive(text: &str) -> Result<Span, String> {
+    match text.parse() {
+        Ok(span) if span > Span::ZERO => Ok(span),
+        Ok(_) => Err("must be more than zero".into()),
+        Err(error) => Err(format!("{error}")),
+    }
+}
+
+/// `host:port`, or `:port` for every interface.
+pub fn listen_address(text: &str) -> Result<SocketAddr, String> {
+    if let Some(port) = text.strip_prefix(':') {
+        return Ok((Ipv4Addr::UNSPECIFIED, port.parse().map_err(|error| format!("port: {error}"))?).into());
+    }
+    text.to_socket_addrs().map_err(|error| error.to_string())?.next().ok_or_else(|| "the host has no address".into())
+}
+
+/// A number of bytes, written as Kubernetes does: `256Mi`, `1Gi`.
+pub fn byte_size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let factor: u64 = match unit.trim().trim_end_matches('B') {
+        "" => 1,
+        "Ki" => 1 << 10,
+        "Mi" => 1 << 20,
+        "Gi" => 1 << 30,
+        "k" | "K" => 1_000,
+        "M" => 1_000_000,
+        "G" => 1_000_000_000,
+        _ => return Err("expected a whole number and a unit, such as 256Mi".into()),
+    };
+    number.parse::<u64>().map_err(|error| error.to_string())?.checked_mul(factor).ok_or_else(|| "too large".into())
+}

@@ -1,0 +1,74 @@
+//! Builds an operator from the settings. Every command that runs one does it here.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use bursar_actors::{
+    Operator, Options, Parts,
+    secrets::{self, Secrets},
+    shell::Limits,
+};
+use bursar_providers::{Environment, Policy};
+use bursar_templates::{Delimiters, Renderer};
+
+use crate::settings::{Area, Settings};
+
+/// How long a shutdown waits for work under way, and then for logins to be given up.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// What the operator must know of the process that it runs in.
+#[derive(Default)]
+pub struct Surroundings {
+    /// Where bursar keeps its own objects.
+    pub operator_namespace: String,
+    /// The addresses that this process listens on.
+    pub listeners: Vec<SocketAddr>,
+}
+
+#[derive(Clone)]
+pub struct Wired {
+    pub operator: Operator,
+    pub secrets: Arc<Secrets>,
+}
+
+pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> anyhow::Result<Wired> {
+    let flags = &settings.secrets;
+    let policy = Policy {
+        egress_allow: flags.egress_allow.clone(),
+        ambient_identity_namespaces: flags.ambient_identity_namespaces.clone(),
+        in_pod: std::env::var_os("KUBERNETES_SERVICE_HOST").is_some(),
+        listeners: surroundings.listeners,
+        // Shorter than the deadline of a read, so that the failure can say which request it was.
+        request_timeout: Duration::from(flags.provider_timeout) * 2 / 3,
+    };
+    let secrets = secrets::Options {
+        environment: Arc::new(Environment::new(parts.cluster.clone(), policy)),
+        renderer: Renderer::new(Delimiters {
+            left: flags.template_left_delimiter.clone(),
+            right: flags.template_right_delimiter.clone(),
+        }),
+        deadline: flags.provider_timeout.into(),
+        concurrency: flags.concurrent.get(),
+    };
+    let options = Options {
+        settings: settings.for_machines(),
+        namespace: settings.only_namespace(),
+        limits: Limits { api: settings.api_concurrency.get(), per_store: flags.concurrent.get() },
+    };
+    tracing::debug!(namespace = surroundings.operator_namespace, "starting");
+    let operator = Operator::new(parts, options);
+    let secrets = Secrets::new(&operator, secrets);
+    if settings.serves(Area::Secrets) {
+        if flags.unsafe_allow_generic_targets {
+            tracing::warn!("generic targets are on: values written to them are not protected as Secrets are");
+        }
+        secrets.start(&operator);
+    }
+    Ok(Wired { operator, secrets })
+}
+
+impl Wired {
+    pub async fn stop(&self) {
+        self.operator.wind_down(PATIENCE).await;
+        let _ = tokio::time::timeout(PATIENCE, self.secrets.clients.close()).await; // tokens expire by themselves
+    }
+}

@@ -1,0 +1,6 @@
+//! The `bursar` binary on a real API server and a real Vault, a file for each behaviour.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
+
+mod harness;
+mod sync;
