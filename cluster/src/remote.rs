@@ -160,7 +160,8 @@ impl Cluster for KubeCluster {
 
     async fn write(&self, address: Address<'_>, manager: &str, write: Write) -> Result<Json> {
         let request = Request::write(address, &write);
-        let url = Url::of(&request)?.with("fieldManager", manager);
+        // By default the server parses each body a second time, for warnings that nobody here reads.
+        let url = Url::of(&request)?.with("fieldManager", manager).with("fieldValidation", "Ignore");
         let (method, url, body) = match write {
             Write::Create(bytes) => (Method::POST, url, (JSON, bytes)),
             Write::Replace(bytes) => (Method::PUT, url, (JSON, bytes)),
