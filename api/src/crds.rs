@@ -1,13 +1,19 @@
 //! The CustomResourceDefinitions, generated from the types. To add a kind, add it to [`KINDS`].
 
+mod bundle;
 mod push;
 mod schema;
 mod secrets;
 
 use serde_json::{Value, json};
 
-const KINDS: &[Kind] =
-    &[secrets::EXTERNAL_SECRET, secrets::SECRET_STORE, secrets::CLUSTER_SECRET_STORE, push::PUSH_SECRET];
+const KINDS: &[Kind] = &[
+    secrets::EXTERNAL_SECRET,
+    secrets::SECRET_STORE,
+    secrets::CLUSTER_SECRET_STORE,
+    bundle::BUNDLE,
+    push::PUSH_SECRET,
+];
 
 /// Every CRD that bursar serves.
 pub fn all() -> Vec<Value> {

@@ -3,6 +3,7 @@
 //! These are plain serde types with no client behind them. The log stores the field-less enums by
 //! position, so those only ever gain variants, at the end.
 
+pub mod bundle;
 pub mod crds;
 pub mod external_secret;
 pub mod meta;

@@ -15,7 +15,7 @@ mod wait;
 pub use audit::Request;
 pub use control_plane::{ControlPlane, Crds, Options};
 pub use http::Response;
-pub use process::{Process, Scratch, free_port, tool};
+pub use process::{Process, Scratch, common_tool, free_port, tool};
 pub use tls::{Authority, Identity};
 pub use vault::Vault;
 pub use wait::{Outcome, block_on, eventually, eventually_within};

@@ -16,14 +16,20 @@ use parking_lot::Mutex;
 
 use crate::eventually;
 
+fn installed(name: &str) -> PathBuf {
+    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(".tools");
+    let tools = env::var_os("BURSAR_TEST_TOOLS").filter(|tools| !tools.is_empty());
+    tools.map_or_else(default, PathBuf::from).join("bin").join(name)
+}
+
+/// A program that `scripts/test` installs only where `PATH` lacks it.
+pub fn common_tool(name: &str) -> PathBuf {
+    Some(installed(name)).filter(|path| path.exists()).unwrap_or_else(|| name.into())
+}
+
 /// The path of one of the servers that `scripts/test` installs.
 pub fn tool(name: &str) -> PathBuf {
-    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(".tools");
-    let path = env::var_os("BURSAR_TEST_TOOLS")
-        .filter(|tools| !tools.is_empty())
-        .map_or_else(default, PathBuf::from)
-        .join("bin")
-        .join(name);
+    let path = installed(name);
     assert!(path.exists(), "{} is missing: run the tests through scripts/test, which installs it", path.display());
     path
 }
