@@ -87,7 +87,10 @@ pub fn expand(regex: &Regex, text: &[u8], groups: &Groups, mut template: &[u8], 
             continue;
         };
         let number = name.parse().ok().filter(|_| name == "0" || !name.starts_with('0'));
-        let index = number.or_else(|| regex.capture_names().position(|group| group == Some(name)));
+        let matches = |(group, range): (Option<&str>, &Option<_>)| {
+            range.is_some() && group.and_then(|group| group.rsplit('.').next()) == Some(name)
+        };
+        let index = number.or_else(|| regex.capture_names().zip(groups).position(matches));
         if let Some(Some(range)) = index.and_then(|index| groups.get(index)) {
             emit(&text[range.clone()]);
         }
@@ -120,6 +123,7 @@ mod tests {
             (r"\<\bb\101\x42\x{e9}", "<bABé", "_", "_"),
             (r"[[:upper:]\p{^Latin}]", "aBя", "_", "a__"),
             (r"(?i)a(?-i:b) #", "Ab #AB #", "_", "_AB #"),
+            (r"(?<n>a)|(?<n>b)|(?<1n>c)", "abc", "[$n$1n]", "[a][b][c]"),
             (r"x*", "éxa", "-", "-é-a-"),
             (r"\s|\W", "a\u{b}é", "_", "a__"),
             (r"a{2,}?|", "aaa", "_", "_a_"),

@@ -153,7 +153,10 @@ impl Writer<'_> {
             Value::Float(number) if number.is_finite() => self.out.extend(float::json(*number).bytes()),
             Value::Float(_) | Value::Complex(..) => return Err("JSON has no NaN, infinity or complex numbers".into()),
             Value::Bool(_) | Value::Digits(_) => self.out.extend(format::display(self.run, value)?.iter()),
-            Value::Time(time) => self.string(&time.format(b"2006-01-02T15:04:05.999999999Z07:00")),
+            Value::Time(time) => match time.format(b"2006-01-02T15:04:05.999999999Z07:00") {
+                text if text[0] != b'-' && text[4] == b'-' => self.string(&text),
+                _ => return Err("JSON has only the years 0 to 9999".into()),
+            },
             Value::Text(_) | Value::Version(_) => self.string(&format::display(self.run, value)?),
         }
         Ok(())

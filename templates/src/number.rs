@@ -24,7 +24,7 @@ fn without_underscores(text: &str) -> Option<Cow<'_, str>> {
     let (radix, digits) = split_radix(text).map_or((10, text), |(radix, rest)| {
         (
             radix.max(10),
-            rest.strip_prefix('_').filter(|rest| rest.starts_with(|c: char| c.is_digit(16))).unwrap_or(rest),
+            rest.strip_prefix('_').filter(|rest| rest.starts_with(|c: char| c.is_ascii_hexdigit())).unwrap_or(rest),
         )
     });
     let is_digit = |c: char| c.is_digit(radix);

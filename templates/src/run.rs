@@ -109,7 +109,7 @@ impl Run {
     pub fn bytes(&self, bytes: impl Into<Vec<u8>>) -> Result<Text> {
         let bytes = bytes.into();
         check_length(bytes.len())?;
-        self.allocate(bytes.capacity() + OVERHEAD)?;
+        self.allocate(bytes.len() + OVERHEAD)?;
         Ok(Text::new(bytes))
     }
 

@@ -1,4 +1,10 @@
 //! The crate's behaviour through its public interface.
 
 mod cases;
+mod errors;
+mod handlebars;
+mod keys;
+mod limits;
+mod pki;
 mod support;
+mod target;

@@ -93,7 +93,10 @@ impl<'a> Translator<'a> {
             let end = self.rest.find(|c: char| c != '_' && !c.is_ascii_alphanumeric());
             let end = end.filter(|&end| self.rest[end..].starts_with('>')).ok_or(UNSUPPORTED)?;
             let name = self.take(end + 1);
-            self.out.extend(["?P<", name]);
+            // Go lets names repeat and start with a digit. A prefix up to a dot makes them acceptable.
+            let acceptable = !name.starts_with(|c: char| c.is_ascii_digit()) && !self.out.contains(&format!("<{name}"));
+            let prefix = if acceptable { String::new() } else { format!("_{}.", self.out.len()) };
+            self.out.extend(["?P<", &prefix, name]);
         } else if self.eat("?") {
             let end = self.rest.find(|c| !"imsU-".contains(c));
             let end = end.filter(|&end| self.rest[end..].starts_with([':', ')'])).ok_or(UNSUPPORTED)?;

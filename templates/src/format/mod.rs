@@ -72,6 +72,7 @@ impl<'a> Printer<'a> {
         self.run.visit(depth)?;
         check_length(self.out.len())?;
         match value {
+            Value::Nil if verb == 'T' => self.spec.pad(&mut self.out, b"<nil>"),
             _ if verb == 'T' => self.spec.string(&mut self.out, value.type_name().as_bytes(), 's').unwrap_or_default(),
             Value::Nil if depth > 0 => self.put(if self.spec.go_syntax { "interface {}(nil)" } else { "<nil>" }),
             Value::List(_) | Value::Map(_) | Value::Certificate { .. } => self.container(value, verb, depth)?,

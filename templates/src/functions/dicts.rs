@@ -4,7 +4,7 @@ use super::{Call, Definition, Param::*, fixed, strings::to_text, variadic};
 use crate::{
     error::Result,
     run::Run,
-    value::{Entries, List, ListKind, Map, MapKind, Text, Value},
+    value::{Entries, ListKind, Map, MapKind, Text, Value},
 };
 
 pub const FUNCTIONS: &[Definition] = &[
@@ -109,13 +109,7 @@ fn merge(run: &Run, into: &Map, from: &Map, clash: Clash, depth: usize) -> Resul
                 continue;
             }
         }
-        let takes = match (&old, &new) {
-            (_, Value::Nil) => clash == Clash::Overwrite,
-            // Sprig lets only a list overwrite a list.
-            (Value::List(List { .. }), new) if old.is_true() && !matches!(new, Value::List(_)) => false,
-            _ => clash == Clash::Overwrite || !old.is_true(),
-        };
-        if takes {
+        if clash == Clash::Overwrite || !(old.is_true() || new.is_nil()) {
             run.insert(into, key, new)?;
         }
     }

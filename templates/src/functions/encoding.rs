@@ -38,7 +38,7 @@ pub const FUNCTIONS: &[Definition] = &[
     fixed("toYaml", &[Any], |c| or_empty(c, yaml::encode(c.run, &c.args[0]))),
     fixed("fromYaml", &[Str], |c| {
         let fault = match yaml::decode(c.run, c.str(0)) {
-            Ok(Value::Nil) => return c.run.map(MapKind::Nil, Entries::new()),
+            Ok(Value::Nil) => return c.run.map(MapKind::Any, Entries::new()),
             Ok(map @ Value::Map(_)) => return Ok(map),
             Ok(other) => other.is_not("a YAML map"),
             Err(fault) => fault,

@@ -123,7 +123,8 @@ fn join(c: &Call) -> Result<Value> {
     let affixed = |before: &[u8], text: &[u8], after: &[u8]| {
         if text.is_empty() { Vec::new() } else { [before, text, after].concat() }
     };
-    let (host, path, opaque) = (part("host")?, escape(&part("path")?, PATH), part("opaque")?);
+    let (host, path, opaque) = (part("host")?, part("path")?, part("opaque")?);
+    let path = escape(&path, if *path == *b"*" { b"*" } else { PATH });
     let authority = [affixed(b"", &userinfo(&part("userinfo")?)?, b"@"), escape(&host, HOST)].concat();
     let mut url = affixed(b"", &part("scheme")?, b":");
     if opaque.is_empty() {

@@ -76,6 +76,10 @@ pub fn number(first: &[u8], second: Option<&[u8]>) -> Option<Number> {
     }
     match number::parse_integer(first) {
         Some(value) if u64::try_from(value).is_ok() && value > i64::MAX.into() => Some(Number::Huge(value as f64)),
+        // Go takes the digit `e` for an exponent here, as it looks for `0x` only at the very start.
+        Some(value) if matches!(first, [b'+' | b'-', ..]) && first.iter().any(|byte| b"eE".contains(byte)) => {
+            Some(Number::Float(value as f64))
+        }
         Some(value) => value.try_into().ok().map(Number::Int),
         None if first.iter().any(|byte| b".eEpP".contains(byte)) => number::parse_float(first).map(Number::Float),
         None => None,

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, cmp::Ordering};
 
+use bstr::ByteSlice;
 use bursar_gocompat::float;
 
 use super::{read::is_readable, scalar};
@@ -86,6 +87,9 @@ impl Writer<'_> {
             }
             Value::Map(map) if value.is_true() => {
                 let entries = map.entries();
+                if entries.keys().any(|key| key.contains_str("\u{85}")) {
+                    return Err("a YAML key cannot hold U+0085".into());
+                }
                 let mut members =
                     entries.iter().map(|(key, value)| Ok((through_json(key)?, value))).collect::<Result<Vec<_>>>()?;
                 sort(&mut members);

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each binary uses a part")]
 
+pub mod reference;
+
 use std::collections::BTreeMap;
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};

@@ -106,7 +106,7 @@ impl Time {
                 Piece::Number(field) => {
                     let number = match field {
                         Field::Year => year,
-                        Field::ShortYear => year.max(0) % 100,
+                        Field::ShortYear => year.abs() % 100,
                         Field::Month => civil.month().into(),
                         Field::Day => civil.day().into(),
                         Field::YearDay => civil.day_of_year().into(),
