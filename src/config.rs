@@ -6,9 +6,12 @@
 use std::{collections::BTreeMap, env, fs, path::PathBuf};
 
 use anyhow::{Context, Result, bail};
-use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
+use clap::{
+    Arg, ArgAction, Command, CommandFactory, FromArgMatches,
+    error::{ContextKind, ErrorKind},
+};
 
-use crate::cli::Cli;
+use crate::{cli::Cli, retired};
 
 const DEFAULT_FILE: &str = "config.toml";
 
@@ -27,7 +30,16 @@ pub fn parse() -> Result<Cli> {
         }
         None => Defaults::new(),
     };
-    Ok(Cli::from_arg_matches(&command(&known, &defaults).get_matches())?)
+    let matches = command(&known, &defaults).try_get_matches().or_else(|error| -> Result<_> {
+        let unknown = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument);
+        refuse_if_retired(unknown.map(ToString::to_string).unwrap_or_default().trim_start_matches('-'))?;
+        error.exit()
+    });
+    Ok(Cli::from_arg_matches(&matches?)?)
+}
+
+fn refuse_if_retired(name: &str) -> Result<()> {
+    retired::explain(name).map_or(Ok(()), |why| bail!(why))
 }
 
 fn settings(root: &Command) -> impl Iterator<Item = &Arg> {
@@ -67,6 +79,7 @@ fn read_defaults(text: &str, known: &[String]) -> Result<Defaults> {
     for (key, value) in text.parse::<toml::Table>()? {
         let name = key.replace('_', "-");
         let Some(arg) = settings(&root).find(|arg| arg.get_long() == Some(&name) && name != "config") else {
+            refuse_if_retired(&name)?;
             bail!("unknown setting {key:?}{}", suggestion(&name, known.iter().cloned()));
         };
         let items = match value {
@@ -100,7 +113,10 @@ fn check_environment(known: &[String]) -> Result<()> {
     let variables = || known.iter().map(|name| variable(name));
     let mut set = env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_ours);
     match set.find(|name| !variables().any(|known| known == *name)) {
-        Some(name) => bail!("unknown setting {name} in the environment{}", suggestion(&name, variables())),
+        Some(name) => {
+            refuse_if_retired(&name["BURSAR_".len()..].replace('_', "-").to_lowercase())?;
+            bail!("unknown setting {name} in the environment{}", suggestion(&name, variables()))
+        }
         None => Ok(()),
     }
 }
@@ -132,6 +148,7 @@ mod tests {
     #[test]
     fn bad_files_name_the_setting() {
         for (text, expected) in [
+            ("client-qps = 50", "client-qps is an upstream setting that does not apply to bursar: requests are"),
             ("concurent = 4", "unknown setting \"concurent\"; did you mean concurrent?"),
             ("concurrent = \"many\"", "concurrent: invalid value 'many'"),
             ("concurrent = [1, 2]", "concurrent takes a single value"),

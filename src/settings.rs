@@ -24,6 +24,9 @@ pub struct Settings {
     /// Serve stores whose spec.controller is this, or empty
     #[arg(long, default_value = "default", value_name = "CLASS")]
     pub controller_class: String,
+    /// Leave stores that name no class, and the kinds that have none, to another operator
+    #[arg(long)]
+    pub require_controller_class: bool,
     /// Requests in flight to the API server
     #[arg(long, default_value = "32", value_name = "N")]
     pub api_concurrency: NonZeroUsize,
@@ -86,7 +89,7 @@ impl Settings {
     pub fn for_machines(&self) -> bursar_decisions::Settings {
         bursar_decisions::Settings {
             controller_class: self.controller_class.clone(),
-            class_rule: ClassRule::NamedOrUnset,
+            class_rule: if self.require_controller_class { ClassRule::NamedOnly } else { ClassRule::NamedOrUnset },
             flood_gate: self.secrets.enable_flood_gate,
             cluster_stores: self.secrets.enable_cluster_store_reconciler && self.only_namespace().is_none(),
             generic_targets: self.secrets.unsafe_allow_generic_targets,

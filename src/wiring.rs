@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use bursar_actors::{
     Operator, Options, Parts,
     secrets::{self, Secrets},
-    shell::Limits,
+    shell::{Election, Limits},
 };
 use bursar_providers::{Environment, Policy};
 use bursar_templates::{Delimiters, Renderer};
@@ -22,6 +22,8 @@ pub struct Surroundings {
     pub operator_namespace: String,
     /// The addresses that this process listens on.
     pub listeners: Vec<SocketAddr>,
+    /// With none, the operator writes from the start.
+    pub election: Option<Election>,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,9 @@ pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> a
     };
     tracing::debug!(namespace = surroundings.operator_namespace, "starting");
     let operator = Operator::new(parts, options);
+    if let Some(election) = surroundings.election {
+        operator.campaign(election);
+    }
     let secrets = Secrets::new(&operator, secrets);
     if settings.serves(Area::Secrets) {
         if flags.unsafe_allow_generic_targets {
@@ -69,6 +74,7 @@ pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> a
 impl Wired {
     pub async fn stop(&self) {
         self.operator.wind_down(PATIENCE).await;
+        self.operator.context.leadership.resign().await;
         let _ = tokio::time::timeout(PATIENCE, self.secrets.clients.close()).await; // tokens expire by themselves
     }
 }

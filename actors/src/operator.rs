@@ -12,8 +12,8 @@ use bursar_storage::Log;
 use tokio::{sync::watch, time::sleep};
 
 use crate::shell::{
-    Api, Board, Clock, Context, Driver, Journal, Keyring, Limits, Scheduler,
-    actor::{Checkpoint, Counters, Shell},
+    Api, Board, Clock, Context, Driver, Election, Journal, Keyring, Leadership, Limits, Reading, Scheduler,
+    actor::{Checkpoint, Counters, Read, Shell},
     feed, journal,
 };
 
@@ -44,6 +44,7 @@ pub struct Operator {
 struct Running {
     actor: Actor,
     address: Recipient<Checkpoint>,
+    reader: Recipient<Read>,
     counters: Arc<Counters>,
 }
 
@@ -58,6 +59,7 @@ impl Operator {
             clock,
             journal: Journal(log),
             keyring,
+            leadership: Leadership::default(),
             scheduler: Scheduler::new(options.limits),
             settings: options.settings,
             timers_ring: true.into(),
@@ -76,11 +78,46 @@ impl Operator {
         operator
     }
 
+    /// Makes this replica a standby until it wins the Lease. Call it before any actor is started.
+    pub fn campaign(&self, election: Election) {
+        Leadership::campaign(&self.context, election);
+    }
+
+    /// Starts the actor once this replica leads. Its source is watched from now on, so that a standby is warm.
     pub fn start<D: Driver>(&self, actor: Actor, driver: Arc<D>) {
+        self.context.board.open(&actor.source());
+        let operator = self.clone();
+        self.context.leadership.when_leading(move || operator.start_on_every_replica(actor, driver));
+    }
+
+    /// On a standby the actor decides and reads, its writes wait until the replica leads, and it records no Events.
+    pub fn start_on_every_replica<D: Driver>(&self, actor: Actor, driver: Arc<D>) {
         let counters = Arc::<Counters>::default();
         self.context.board.open(&actor.source());
-        let address = Shell::new(actor, self.context.clone(), driver, counters.clone()).start().recipient();
-        self.actors.lock().push(Running { actor, address, counters });
+        let address = Shell::new(actor, self.context.clone(), driver, counters.clone()).start();
+        let (address, reader) = (address.clone().recipient(), address.recipient());
+        self.actors.lock().push(Running { actor, address, reader, counters });
+    }
+
+    /// Resolves when every actor has come to the end of its mailbox.
+    pub async fn ping(&self) {
+        let actors = self.actors.lock().clone();
+        for running in actors {
+            let _ = running.reader.send(Read { after: None, limit: 0 }).await; // one that has stopped is a fault already
+        }
+    }
+
+    /// The actor's objects, in key order. They are asked for a few at a time, so that it works on in between.
+    pub async fn readings(&self, actor: Actor) -> Vec<Reading> {
+        let reader = self.actors.lock().iter().find(|running| running.actor == actor).map(|it| it.reader.clone());
+        let mut readings: Vec<Reading> = Vec::new();
+        while let Some(reader) = &reader {
+            match reader.send(Read { after: readings.last().map(|last| last.key.clone()), limit: 1024 }).await {
+                Ok(more) if !more.is_empty() => readings.extend(more),
+                _ => break,
+            }
+        }
+        readings
     }
 
     pub fn objects(&self) -> u64 {

@@ -6,7 +6,7 @@ use bursar_api::{meta::StringMap, selector::LabelSelector};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Failure, Id, Key, Name, Source, external_secret,
+    Failure, Id, Key, Name, Ready, Source, external_secret,
     object::{Meta, Referent},
     store,
 };
@@ -47,6 +47,15 @@ impl Fact {
             Self::Store(object) => Some(&object.meta),
             Self::ExternalSecret(object) => Some(&object.meta),
             Self::Target(object) => Some(&object.meta),
+        }
+    }
+
+    /// The condition in the object's status, for metrics.
+    pub fn ready(&self) -> Option<&Ready> {
+        match self {
+            Self::Store(object) => object.status.ready.as_ref(),
+            Self::ExternalSecret(object) => object.status.ready.as_ref(),
+            _ => None,
         }
     }
 

@@ -35,8 +35,5 @@ async fn check_host(request: Request, next: Next) -> Response {
 }
 
 async fn ready(State(wired): State<Wired>) -> (StatusCode, String) {
-    match wired.operator.unready() {
-        reasons if reasons.is_empty() => (StatusCode::OK, "ok\n".into()),
-        reasons => (StatusCode::SERVICE_UNAVAILABLE, reasons.join("\n") + "\n"),
-    }
+    crate::health::verdict(wired.operator.unready())
 }

@@ -1,11 +1,6 @@
 //! `bursar run`: the daemon.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use bursar_actors::{
@@ -16,14 +11,14 @@ use bursar_cluster::{Cluster, KubeCluster};
 use bursar_decisions::Cause;
 use bursar_storage::Log;
 use clap::Args;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Verdict, follow::Files};
 use crate::{
-    admin,
+    admin, election,
+    health::Health,
+    listeners::{self, Listeners, optional_address},
+    metrics::Metrics,
     settings::{Settings, byte_size, listen_address},
     wiring::{self, Surroundings},
 };
@@ -44,8 +39,16 @@ pub struct Arguments {
     #[arg(long, default_value = "256Mi", value_name = "SIZE", value_parser = byte_size)]
     log_retention: u64,
     /// Where explain, replay, log and the timeline page reach the daemon
-    #[arg(long, default_value = "127.0.0.1:8090", value_name = "ADDRESS", value_parser = listen_address)]
+    #[arg(long, default_value = listeners::ADMIN, value_name = "ADDRESS", value_parser = listen_address)]
     admin_addr: SocketAddr,
+    /// Where /metrics is served; 0 is nowhere
+    #[arg(long, default_value = listeners::METRICS, value_name = "ADDRESS", value_parser = optional_address)]
+    metrics_addr: listeners::Optional,
+    /// Where /healthz and /readyz are served; 0 is nowhere
+    #[arg(long, default_value = listeners::LIVE, value_name = "ADDRESS", value_parser = optional_address)]
+    live_addr: listeners::Optional,
+    #[command(flatten)]
+    election: election::Flags,
     #[command(flatten)]
     settings: Settings,
 }
@@ -69,7 +72,15 @@ pub async fn run(arguments: Arguments) -> Result<Verdict> {
     };
     let operator_namespace = arguments.settings.operator_namespace.clone().unwrap_or(own_namespace);
     let log = open_log(&arguments)?;
-    let admin = arguments.listen("admin", arguments.admin_addr).await?;
+    let election = match files {
+        Some(_) => None,
+        None => arguments.election.election(&arguments.settings, &operator_namespace, &arguments.data_dir)?,
+    };
+    let (health, metrics) = (Health::default(), Metrics::default());
+    let mut listeners = Listeners::new(files.is_some())?;
+    listeners.serve_aside("live", arguments.live_addr, health.routes())?;
+    listeners.serve_aside("metrics", arguments.metrics_addr, metrics.routes())?;
+    let admin = listeners.open("admin", arguments.admin_addr)?;
     let keyring = match &files {
         Some(_) => Keyring::throwaway(),
         None => tokio::select! {
@@ -78,9 +89,12 @@ pub async fn run(arguments: Arguments) -> Result<Verdict> {
         },
     };
 
-    let surroundings = Surroundings { operator_namespace, listeners: vec![admin.local_addr()?] };
+    let surroundings = Surroundings { operator_namespace, listeners: listeners.addresses, election };
     let parts = Parts { cluster, log: log.clone(), keyring, clock: Clock::System };
     let wired = wiring::start(&arguments.settings, parts, surroundings)?;
+    // A `find` is the longest call, and an effect may make several.
+    health.follow(&wired.operator, Duration::from(arguments.settings.secrets.provider_timeout).saturating_mul(30));
+    metrics.follow(&wired);
     tokio::spawn(admin::serve(admin, wired.clone()));
     if let Some(files) = files {
         wired.operator.context.supervise("following the manifests".into(), files.follow(wired.operator.clone()));
@@ -97,20 +111,6 @@ pub async fn run(arguments: Arguments) -> Result<Verdict> {
     };
     log.close();
     result
-}
-
-impl Arguments {
-    /// With no cluster there is no pod around the process, so nothing listens beyond loopback.
-    async fn listen(&self, purpose: &str, mut address: SocketAddr) -> Result<TcpListener> {
-        if !self.manifests.is_empty() && !address.ip().is_loopback() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        let listener = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address} (--{purpose}-addr)"))?;
-        tracing::info!(purpose, address = %listener.local_addr()?, "listening");
-        Ok(listener)
-    }
 }
 
 pub async fn connect(kubeconfig: Option<&PathBuf>) -> Result<KubeCluster> {

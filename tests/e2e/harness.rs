@@ -31,6 +31,7 @@ pub fn bursar() -> Command {
     command
         .current_dir(env!("CARGO_TARGET_TMPDIR"))
         .env("AWS_EC2_METADATA_DISABLED", "true")
+        .envs([("BURSAR_METRICS_ADDR", "127.0.0.1:0"), ("BURSAR_LIVE_ADDR", "127.0.0.1:0")])
         .env_remove("KUBERNETES_SERVICE_HOST");
     command
 }
@@ -75,16 +76,22 @@ impl Scene {
 
     /// Starts a daemon and waits until it is ready.
     pub fn start(&mut self, flags: &[&str]) {
+        self.start_in(self.data_dir(), flags);
+    }
+
+    /// The same with another data folder, as a second replica needs.
+    pub fn start_in(&mut self, data_dir: PathBuf, flags: &[&str]) {
         let mut command = bursar();
         command
             .arg("run")
             .arg("--kubeconfig")
             .arg(self.kubeconfig_for(&self.namespace))
             .arg("--data-dir")
-            .arg(self.data_dir());
+            .arg(data_dir);
         command.args(["--operator-namespace", &self.namespace]);
         // Variables, so that a test's flags win over them.
         command.envs([("BURSAR_ADMIN_ADDR", "127.0.0.1:0"), ("BURSAR_LOGLEVEL", "trace")]);
+        command.env("BURSAR_ENABLE_LEADER_ELECTION", "false");
         if self.confined {
             command.args(["--namespace", &self.namespace]);
         }

@@ -2,5 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
 
+mod failover;
 mod harness;
+mod metrics;
 mod sync;

@@ -11,7 +11,7 @@ pub(crate) mod target;
 
 use std::{sync::Arc, time::Duration};
 
-use bursar_decisions::{Actor, Cause, Failure, Sealable, Sealed};
+use bursar_decisions::{Actor, Cause, Failure, Sealable, Sealed, Source};
 use bursar_providers::{Environment, ErrorClass};
 use bursar_templates::Renderer;
 
@@ -47,6 +47,8 @@ impl Secrets {
     }
 
     pub fn start(self: &Arc<Self>, operator: &Operator) {
+        // The longest list, which a standby should have before it takes over.
+        self.context.board.open(&Source::TargetSecret);
         let stores = Arc::new(store::Stores(self.clone()));
         operator.start(Actor::SecretStore, stores.clone());
         if self.context.settings.cluster_stores {

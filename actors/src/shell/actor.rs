@@ -22,7 +22,7 @@ use bursar_storage::Mark;
 use futures::FutureExt;
 
 use super::{
-    Context, Driver, Journal, Task,
+    Context, Driver, Journal, Reading, Tally, Task,
     board::Answer,
     events,
     scheduler::Job,
@@ -59,6 +59,7 @@ struct Object<M: Machine> {
     stepped: bool,
     /// Shared with its jobs, and replaced when they are cancelled.
     cancelled: Arc<AtomicBool>,
+    tally: Tally,
 }
 
 #[derive(Default)]
@@ -90,6 +91,14 @@ struct Finished<O> {
 #[rtype(result = "Option<Chunk>")]
 pub struct Checkpoint {
     pub after: Option<Key>,
+}
+
+/// Asks how the next objects stand.
+#[derive(Message)]
+#[rtype(result = "Vec<Reading>")]
+pub struct Read {
+    pub after: Option<Key>,
+    pub limit: usize,
 }
 
 pub struct Chunk {
@@ -198,6 +207,7 @@ impl<D: Driver> Shell<D> {
         let mut bytes = Journal::begin(now, Entry::Step { actor, key: own.key.clone(), first });
         record::encode(&inputs, &mut bytes);
         let timer = object.state.timer;
+        let ended = inputs.iter().filter(|input| matches!(input, Input::Outcome(_))).count();
         let actions = object.state.step(own, &context.settings, now, inputs);
         record::encode(&actions, &mut bytes);
         let seq = context.journal.0.append(Mark::Plain, &bytes);
@@ -205,6 +215,7 @@ impl<D: Driver> Shell<D> {
         tracing::trace!(seq, object = ?own, ?actions, "step");
 
         let fact = object.state.facts.get(own);
+        object.tally.note(now, ended, &actions, fact);
         for action in actions {
             match action {
                 Action::Run(urgency, effect) => {
@@ -260,6 +271,9 @@ fn submit<D: Driver>(
         async move {
             if lane.writes() {
                 shared.journal.explained(step).await;
+                if !shared.leadership.leads() {
+                    return shared.fail("lost the Lease: it had run out when a write was to begin".into());
+                }
             }
             match AssertUnwindSafe(start()).catch_unwind().await {
                 // Awaited, so that the job keeps its place until what follows from it has been queued.
@@ -319,6 +333,19 @@ impl<D: Driver> Handler<Finished<Outcome<D>>> for Shell<D> {
             self.wake(&key, changed, Some(Input::Outcome(outcome)), self.context.clock.now(), mailbox);
             self.set_alarm(mailbox);
         }
+    }
+}
+
+impl<D: Driver> Handler<Read> for Shell<D> {
+    type Result = Vec<Reading>;
+
+    fn handle(&mut self, Read { after, limit }: Read, _: &mut Self::Context) -> Vec<Reading> {
+        let rest = self.objects.range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
+        let readings = rest.filter_map(|(key, object)| {
+            let fact = object.state.facts.get(&self.actor.object(key.clone()))?.clone();
+            Some(Reading { key: key.clone(), fact, tally: object.tally })
+        });
+        readings.take(limit).collect()
     }
 }
 

@@ -21,11 +21,14 @@ pub fn emit(context: &Arc<Context>, object: &Id, uid: Option<Name>, event: Event
         Severity::Warning => tracing::warn!(kind, object = %key, %reason, detail = ?message, "event"),
     }
     let (Some(uid), Ok(resource)) = (uid, context.api.resource(&object.source)) else { return };
-    if context.scheduler.events_waiting() >= MOST_WAITING {
+    if !context.leadership.leads() || context.scheduler.events_waiting() >= MOST_WAITING {
         return;
     }
     let (shared, key, now) = (context.clone(), key.clone(), context.clock.now().to_string());
     let send = async move {
+        if !shared.leadership.leads() {
+            return;
+        }
         let namespace = if key.namespace.is_empty() { "default" } else { &key.namespace };
         let stem = key.name[..key.name.floor_char_boundary(200)].replace(':', ".");
         let name = format!("{}.{:016x}", stem.trim_end_matches(['.', '-']), rand::random::<u64>());

@@ -8,8 +8,10 @@ mod events;
 pub(crate) mod feed;
 pub(crate) mod journal;
 mod keyring;
+mod leader;
 mod scheduler;
 mod table;
+mod tally;
 mod timers;
 
 use std::sync::{Arc, atomic::AtomicBool};
@@ -24,7 +26,9 @@ pub use self::{
     clock::Clock,
     journal::Journal,
     keyring::{Fingerprinter, Keyring},
+    leader::{Election, Leadership, Timings},
     scheduler::{Lane, Limits, Scheduler},
+    tally::{Reading, Tally},
 };
 
 /// What every actor, feed and driver works with.
@@ -34,6 +38,7 @@ pub struct Context {
     pub clock: Clock,
     pub journal: Journal,
     pub keyring: Arc<Keyring>,
+    pub leadership: Leadership,
     pub scheduler: Arc<Scheduler>,
     pub settings: Settings,
     /// Off when only one round of work is wanted.

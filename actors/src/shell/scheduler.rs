@@ -16,6 +16,7 @@ use std::{
 use bursar_decisions::{Actor, Urgency};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 /// Provider jobs that may run at once, not counting slow ones.
 const BRISK_JOBS: usize = 32;
@@ -61,10 +62,12 @@ enum QueueId {
     Remote(Option<Actor>, u64),
 }
 
+type Held = (Option<Actor>, Lane, Urgency, Job);
+
 #[derive(Default)]
 struct Queue {
-    /// By urgency, as is `has_turn`.
-    waiting: [VecDeque<Job>; 2],
+    /// By urgency, as is `has_turn`; each with the time when it was queued.
+    waiting: [VecDeque<(Job, Instant)>; 2],
     has_turn: [bool; 2],
     running: usize,
 }
@@ -80,6 +83,8 @@ struct State {
     queues: HashMap<QueueId, Queue>,
     api: Pool,
     remote: Pool,
+    /// On a standby: the writes that wait for it to lead. They are in no queue, so they keep no read waiting.
+    held: Option<Vec<Held>>,
     stopping: bool,
     finished: u64,
 }
@@ -146,8 +151,8 @@ impl State {
         if queue.running >= limit {
             return None;
         }
-        let job =
-            std::iter::from_fn(|| queue.waiting[rank].pop_front()).find(|job| !job.cancelled.load(Ordering::Relaxed));
+        let job = std::iter::from_fn(|| Some(queue.waiting[rank].pop_front()?.0))
+            .find(|job| !job.cancelled.load(Ordering::Relaxed));
         queue.running += usize::from(job.is_some());
         self.give_turns(id);
         job
@@ -164,6 +169,22 @@ impl Scheduler {
         let state = self.state.lock();
         let waiting = state.queues.values().flat_map(|queue| &queue.waiting).map(VecDeque::len).sum();
         (waiting, state.queues.values().map(|queue| queue.running).sum())
+    }
+
+    /// How long the oldest waiting job has waited.
+    pub fn longest_wait(&self) -> Duration {
+        let state = self.state.lock();
+        let fronts = state.queues.values().flat_map(|queue| &queue.waiting).filter_map(VecDeque::front);
+        fronts.map(|(_, queued)| queued.elapsed()).max().unwrap_or_default()
+    }
+
+    pub(super) fn hold_writes(&self) {
+        self.state.lock().held = Some(Vec::new());
+    }
+
+    pub(super) fn release_writes(self: &Arc<Self>) {
+        let held = self.state.lock().held.take();
+        held.into_iter().flatten().for_each(|(actor, lane, urgency, job)| self.submit(actor, lane, urgency, job));
     }
 
     /// How many jobs have ended, ever.
@@ -189,12 +210,16 @@ impl Scheduler {
 
     pub(super) fn submit(self: &Arc<Self>, actor: Option<Actor>, lane: Lane, urgency: Urgency, job: Job) {
         let mut state = self.state.lock();
+        if let Some(held) = state.held.as_mut().filter(|_| lane.writes()) {
+            held.retain(|(.., job)| !job.cancelled.load(Ordering::Relaxed));
+            return held.push((actor, lane, urgency, job));
+        }
         let id = match lane {
             Lane::ApiRead | Lane::ApiWrite => QueueId::Api(actor),
             Lane::Remote(_) | Lane::RemoteWrite(_) if state.stopping => return,
             Lane::Remote(number) | Lane::RemoteWrite(number) => QueueId::Remote(actor, number),
         };
-        state.queues.entry(id).or_default().waiting[urgency as usize].push_back(job);
+        state.queues.entry(id).or_default().waiting[urgency as usize].push_back((job, Instant::now()));
         state.give_turns(id);
         self.dispatch(&mut state);
     }
@@ -283,6 +308,21 @@ mod tests {
         assert_eq!(*bench.started.lock(), ["first", "change", "refresh"]);
         assert_eq!(bench.scheduler.load(), (0, 0));
         assert!(bench.scheduler.state.lock().queues.is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn standby_reads_and_keeps_its_writes_until_it_leads() {
+        let bench = Bench::new(1, 1);
+        bench.scheduler.hold_writes();
+        (0..=BACKLOG).for_each(|_| drop(bench.submit("write", Lane::ApiWrite, Urgency::Change, 0)));
+        bench.submit("write", Lane::RemoteWrite(1), Urgency::Change, 0);
+        bench.submit("read", Lane::ApiRead, Urgency::Refresh, 0);
+        bench.submit("read", Lane::Remote(1), Urgency::Refresh, 0);
+        sleep(Duration::from_secs(1)).await;
+        assert_eq!((bench.count("read"), bench.count("write"), bench.scheduler.load()), (2, 0, (0, 0)));
+        bench.scheduler.release_writes();
+        sleep(Duration::from_secs(1)).await;
+        assert_eq!(bench.count("write"), BACKLOG + 2);
     }
 
     #[tokio::test(start_paused = true)]
