@@ -32,6 +32,9 @@ pub struct Settings {
     pub api_concurrency: NonZeroUsize,
     #[command(flatten)]
     pub secrets: Secrets,
+    /// Set by the commands that must change nothing at a provider.
+    #[arg(skip)]
+    pub read_only: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -59,6 +62,12 @@ pub struct Secrets {
     /// Serve ClusterSecretStores and what uses them
     #[arg(long, default_value = "true")]
     pub enable_cluster_store_reconciler: bool,
+    /// Serve PushSecrets, and keep the finalizer of the stores that they use
+    #[arg(long, default_value = "true")]
+    pub enable_push_secret_reconciler: bool,
+    /// How long a PushSecret that has no login left holds up the deletion of its namespace
+    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = positive)]
+    pub push_cleanup_timeout: Span,
     /// Let ExternalSecrets write ConfigMaps and custom resources, which are not protected as Secrets are
     #[arg(long)]
     pub unsafe_allow_generic_targets: bool,
@@ -94,6 +103,9 @@ impl Settings {
             cluster_stores: self.secrets.enable_cluster_store_reconciler && self.only_namespace().is_none(),
             generic_targets: self.secrets.unsafe_allow_generic_targets,
             store_interval: self.secrets.store_requeue_interval,
+            remote_writes: !self.read_only,
+            push_secrets: self.secrets.enable_push_secret_reconciler,
+            push_cleanup: self.secrets.push_cleanup_timeout,
         }
     }
 }

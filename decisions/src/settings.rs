@@ -14,6 +14,11 @@ pub struct Settings {
     pub cluster_stores: bool,
     pub generic_targets: bool,
     pub store_interval: Span,
+    /// Off for commands that only look: nothing is pushed to a provider or minted there, and statuses say so.
+    pub remote_writes: bool,
+    pub push_secrets: bool,
+    /// How long a PushSecret that cannot delete its remote values holds up the deletion of its namespace.
+    pub push_cleanup: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +38,9 @@ impl Default for Settings {
             cluster_stores: true,
             generic_targets: false,
             store_interval: Span::minutes(5),
+            remote_writes: true,
+            push_secrets: true,
+            push_cleanup: Span::minutes(1),
         }
     }
 }

@@ -33,7 +33,8 @@ pub struct Arguments {
     settings: Settings,
 }
 
-pub async fn run(arguments: Arguments) -> Result<Verdict> {
+pub async fn run(mut arguments: Arguments) -> Result<Verdict> {
+    arguments.settings.read_only = true;
     let cluster = Files::load(arguments.paths)?.cluster;
     let parts = Parts {
         cluster: Arc::new(cluster.clone()),
