@@ -29,6 +29,12 @@ pub enum Command {
     Run(Box<commands::run::Arguments>),
     /// Settle manifests with no cluster, and print what comes of them
     Render(Box<commands::render::Arguments>),
+    /// Say why an object is as it is, with its history
+    Explain(commands::explain::Arguments),
+    /// List, follow or export the event log
+    Log(commands::log::Arguments),
+    /// Decide the event log again with this build's rules, and compare
+    Replay(commands::replay::Arguments),
     /// Print the CustomResourceDefinitions
     Crds(commands::crds::Arguments),
 }
@@ -48,6 +54,9 @@ impl Command {
         match self {
             Self::Run(arguments) => commands::run::run(*arguments).await,
             Self::Render(arguments) => commands::render::run(*arguments).await,
+            Self::Explain(arguments) => commands::origin::blocking(move || commands::explain::run(&arguments)).await,
+            Self::Log(arguments) => commands::origin::blocking(move || commands::log::run(&arguments)).await,
+            Self::Replay(arguments) => commands::origin::blocking(move || commands::replay::run(&arguments)).await,
             Self::Crds(arguments) => commands::crds::run(&arguments),
         }
     }

@@ -1,6 +1,9 @@
 //! The places that records come from, and the one loop that reads them.
 
-use std::{io, ops::ControlFlow};
+use std::{
+    io,
+    ops::{ControlFlow, Range},
+};
 
 use bursar_decisions::{
     Action, Actor, Input, Key, Machine, Seq, Time,
@@ -99,4 +102,25 @@ pub fn read(
         format!("{count} records cannot be read, perhaps because a newer build wrote them; at record {seq}, {error}")
     });
     Ok(scanned.damage.iter().map(ToString::to_string).chain(undecoded).collect())
+}
+
+/// Narrows down where `time` is: records before the range are earlier, and those after it later.
+pub fn seek(records: &dyn Records, time: Time) -> Range<Seq> {
+    /// Reading this many costs about as much as another look.
+    const NEAR_ENOUGH: u64 = 20_000;
+    let Some(end) = records.end() else { return 0..Seq::MAX };
+    let mut range = 0..end;
+    while range.end - range.start > NEAR_ENOUGH {
+        let (middle, mut found) = (range.start.midpoint(range.end), None);
+        let _ = read(records, middle, |record| {
+            found = Some((record.seq, record.time));
+            Ok(ControlFlow::Break(()))
+        });
+        match found {
+            Some((seq, at)) if at < time => range.start = seq.min(range.end),
+            Some(_) => range.end = middle,
+            None => break,
+        }
+    }
+    range
 }

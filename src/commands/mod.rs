@@ -1,8 +1,12 @@
 //! One file for each command.
 
 pub mod crds;
+pub mod explain;
 mod follow;
+pub mod log;
+pub mod origin;
 pub mod render;
+pub mod replay;
 pub mod run;
 mod summary;
 

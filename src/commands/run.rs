@@ -81,6 +81,7 @@ pub async fn run(arguments: Arguments) -> Result<Verdict> {
     listeners.serve_aside("live", arguments.live_addr, health.routes())?;
     listeners.serve_aside("metrics", arguments.metrics_addr, metrics.routes())?;
     let admin = listeners.open("admin", arguments.admin_addr)?;
+    admin::history::note_address(&arguments.data_dir, admin.local_addr()?);
     let keyring = match &files {
         Some(_) => Keyring::throwaway(),
         None => tokio::select! {
