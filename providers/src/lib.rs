@@ -26,6 +26,7 @@ mod provider;
 mod settings;
 mod store;
 mod vault;
+mod webhook;
 
 pub use environment::{CallCount, Context, Environment, Policy, TokenSource};
 pub use net::Destination;

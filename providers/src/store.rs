@@ -50,6 +50,7 @@ fn settings_of(provider: &str, json: &str) -> Result<Arc<dyn Settings>> {
         "openBao" => decode::<crate::openbao::Config>(provider, json),
         "fake" => decode::<crate::fake::Config>(provider, json),
         "vault" => decode::<crate::vault::Config>(provider, json),
+        "webhook" => decode::<crate::webhook::Config>(provider, json),
         _ if ["aws", "azurekv", "gcpsm"].contains(&provider) => {
             Err(Error::unsupported(format!("provider {provider:?} was left out of this build")))
         }

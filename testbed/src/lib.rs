@@ -1,4 +1,4 @@
-//! Real servers on loopback for tests: a [`ControlPlane`] and a [`Vault`].
+//! Real servers on loopback for tests: a [`ControlPlane`], a [`Vault`] and [`Moto`].
 //!
 //! Every call blocks, works inside and outside a tokio runtime, and panics when it cannot do its job. No child
 //! process and no scratch folder outlives the test process, even when its owner is held in a static.
@@ -6,6 +6,7 @@
 mod audit;
 mod control_plane;
 mod http;
+mod moto;
 mod objects;
 mod process;
 mod tls;
@@ -15,6 +16,7 @@ mod wait;
 pub use audit::Request;
 pub use control_plane::{ControlPlane, Crds, Options};
 pub use http::Response;
+pub use moto::Moto;
 pub use process::{Process, Scratch, common_tool, free_port, tool};
 pub use tls::{Authority, Identity};
 pub use vault::Vault;

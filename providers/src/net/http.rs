@@ -94,15 +94,14 @@ impl Http {
         let mut repeats = 0;
         loop {
             self.keep_quiet().await?;
-            let outcome = tokio::time::timeout(self.timeout, self.follow(request))
-                .await
-                .unwrap_or_else(|_| Err(Error::unavailable(format!("no answer within {:?}", self.timeout)).into()));
+            let outcome = tokio::time::timeout(self.timeout, self.follow(request)).await;
+            let outcome = outcome.unwrap_or_else(|_| Err(self.timed_out().into()));
             let succeeded = outcome.as_ref().is_ok_and(|response| response.status.is_success());
             self.environment.count(self.provider, request.call, succeeded);
             let (result, again) = match outcome {
                 Ok(response) if succeeded => return Ok(response),
                 Ok(response) => self.judge(response),
-                Err(Failure { error, again }) => (Err(error.during(format!("cannot reach {}", self.peer))), again),
+                Err(Failure { error, again }) => (Err(self.unreachable(error)), again),
             };
             let may_repeat = again == Again::Safe || (again == Again::IfRepeatable && request.repeatable);
             match self.retry.delay(repeats).filter(|_| may_repeat && self.quiet_for() <= LONGEST_WAIT) {
@@ -111,6 +110,25 @@ impl Http {
             }
             repeats += 1;
         }
+    }
+
+    /// Checks only that a connection to the URL's host can be opened.
+    pub async fn probe(&self, url: &url::Url) -> Result<()> {
+        let outcome = tokio::time::timeout(self.timeout, self.environment.network.probe(url)).await;
+        outcome.unwrap_or_else(|_| Err(self.timed_out())).map_err(|error| self.unreachable(error))
+    }
+
+    /// A copy with connections of its own, for a login that belongs to a connection.
+    pub fn unshared(&self) -> Self {
+        Self { pool: Arc::new(self.pool.unshared()), ..self.clone() }
+    }
+
+    fn timed_out(&self) -> Error {
+        Error::unavailable(format!("no answer within {:?}", self.timeout))
+    }
+
+    fn unreachable(&self, cause: Error) -> Error {
+        cause.during(format!("cannot reach {}", self.peer))
     }
 
     fn judge(&self, response: Response) -> (Result<Response>, Again) {

@@ -28,6 +28,13 @@ pub(super) struct Pool {
     clients: Mutex<HashMap<Route, reqwest::Client>>,
 }
 
+impl Pool {
+    /// The same settings, with connections that nobody else uses.
+    pub fn unshared(&self) -> Self {
+        Self { tls: self.tls.clone(), clients: Mutex::default() }
+    }
+}
+
 /// Who chose a URL.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Chooser {
@@ -77,6 +84,17 @@ impl Network {
         }
         let client = self.build(pool, &route).map_err(|_| Error::misconfigured("the proxy's URL is unusable"))?;
         Ok(clients.entry(route).or_insert(client).clone())
+    }
+
+    /// Opens a connection and closes it. Behind a proxy there is nothing to try but the policy.
+    pub(super) async fn probe(&self, url: &Url) -> Result<()> {
+        if let Route::Proxy(..) = self.route(url, Chooser::Object).await? {
+            return Ok(());
+        }
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let addresses = resolve(&self.policy, host, url.port_or_known_default().unwrap_or_default()).await?;
+        let connected = tokio::net::TcpStream::connect(addresses.as_slice()).await;
+        connected.map(drop).map_err(|error| Error::unavailable(error.kind().to_string()))
     }
 
     async fn route(&self, url: &Url, chooser: Chooser) -> Result<Route> {
@@ -144,14 +162,17 @@ struct Guard {
 impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
         let (policy, port) = (self.policy.clone(), self.port);
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), port)).await;
-            let found: Vec<_> = found.map_err(|_| Error::unavailable("its name does not resolve"))?.collect();
-            let allowed: Vec<_> = found.iter().copied().filter(|one| policy.check_egress(*one).is_ok()).collect();
-            if let (true, Some(first)) = (allowed.is_empty(), found.iter().min()) {
-                policy.check_egress(*first)?;
-            }
-            Ok(Box::new(allowed.into_iter()) as Addrs)
-        })
+        Box::pin(async move { Ok(Box::new(resolve(&policy, name.as_str(), port).await?.into_iter()) as Addrs) })
     }
+}
+
+/// The addresses of `host` that the policy allows. When it allows none, that is the error.
+async fn resolve(policy: &Policy, host: &str, port: u16) -> Result<Vec<SocketAddr>> {
+    let found = tokio::net::lookup_host((host, port)).await;
+    let found: Vec<_> = found.map_err(|_| Error::unavailable("its name does not resolve"))?.collect();
+    let allowed: Vec<_> = found.iter().copied().filter(|one| policy.check_egress(*one).is_ok()).collect();
+    if let (true, Some(first)) = (allowed.is_empty(), found.iter().min()) {
+        policy.check_egress(*first)?;
+    }
+    Ok(allowed)
 }
