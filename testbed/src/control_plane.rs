@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 
 use crate::{Authority, Process, Request, Scratch, block_on, eventually, free_port, http::Client, objects, tool};
 
-const ADMIN: &str = "testbed";
+/// The user whose requests are not audited.
+pub const ADMIN: &str = "testbed";
 const ADMINS: &str = "system:masters";
 const CONTROLLERS: &str = "garbage-collector-controller,namespace-controller,serviceaccount-controller";
 

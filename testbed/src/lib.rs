@@ -14,7 +14,7 @@ mod vault;
 mod wait;
 
 pub use audit::Request;
-pub use control_plane::{ControlPlane, Crds, Options};
+pub use control_plane::{ADMIN, ControlPlane, Crds, Options};
 pub use http::Response;
 pub use moto::Moto;
 pub use process::{Process, Scratch, common_tool, free_port, tool};

@@ -1,0 +1,77 @@
+//! The operators that are measured, and what the kernel says that they cost.
+
+use std::{fmt, fs, path::Path, process::Command};
+
+use anyhow::{Context, Result};
+use bursar_testbed::{Process, Scratch};
+
+use crate::Bench;
+
+/// Found by trial on the cold sync; `docs/performance.md` lists what else was tried.
+pub const ESO_TUNING: &str = "--concurrent=32 --client-qps=10000 --client-burst=10000 --enable-vault-token-cache --enable-secrets-caching --loglevel=error";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contender {
+    Bursar,
+    EsoTuned,
+    EsoDefaults,
+}
+
+pub struct Running {
+    pub process: Process,
+    _scratch: Scratch,
+}
+
+impl Contender {
+    /// bursar, and ESO at its best if it was given.
+    pub fn all(bench: &Bench) -> Vec<Self> {
+        [Self::Bursar].into_iter().chain(bench.eso.as_ref().map(|_| Self::EsoTuned)).collect()
+    }
+
+    /// Every listener is on loopback. `flags` must be ones that both operators take.
+    pub fn start(self, bench: &Bench, kubeconfig: &Path, flags: &[&str]) -> Result<Running> {
+        let scratch = Scratch::new();
+        let mut command = match self {
+            Self::Bursar => {
+                let mut command = Command::new(bench.bursar());
+                // On a disk and not in the scratch folder's memory, so that the log's commits cost what they really do.
+                let data = std::env::temp_dir().join(format!("bursar-bench-{}", std::process::id()));
+                let _ = fs::remove_dir_all(&data);
+                command.args(["run", "--admin-addr=127.0.0.1:0", "--controllers=secrets", "--data-dir"]).arg(data);
+                command
+            }
+            Self::EsoTuned | Self::EsoDefaults => {
+                let mut command = Command::new(bench.eso.as_ref().context("--eso is needed")?);
+                command.args(["--metrics-addr=127.0.0.1:0", "--live-addr=127.0.0.1:0"]);
+                command.args(bench.eso_tuning.split_whitespace().filter(|_| self == Self::EsoTuned));
+                command
+            }
+        };
+        command.args(flags).env("KUBECONFIG", kubeconfig).env("AWS_EC2_METADATA_DISABLED", "true");
+        Ok(Running { process: Process::spawn(&command, scratch.path().join("output")), _scratch: scratch })
+    }
+}
+
+impl fmt::Display for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bursar => "bursar",
+            Self::EsoTuned => "ESO, tuned",
+            Self::EsoDefaults => "ESO, defaults",
+        })
+    }
+}
+
+/// User and system time of all threads, past and present.
+pub fn cpu_seconds(pid: u32) -> Result<f64> {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let fields = stat.rsplit_once(") ").context("unreadable /proc")?.1.split(' ');
+    Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+}
+
+pub fn peak_mebibytes(pid: u32) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("the process has ended")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}

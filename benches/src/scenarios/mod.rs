@@ -1,0 +1,21 @@
+//! The list of scenarios.
+
+mod cold_sync;
+mod engine;
+mod large_cluster;
+mod latency;
+mod render;
+mod shared_reads;
+
+use crate::{Bench, report::Report};
+
+type Scenario = fn(&Bench) -> anyhow::Result<Report>;
+
+pub const SCENARIOS: &[(&str, Scenario)] = &[
+    ("cold-sync", cold_sync::run),
+    ("large-cluster", large_cluster::run),
+    ("latency", latency::run),
+    ("shared-reads", shared_reads::run),
+    ("engine", engine::run),
+    ("render", render::run),
+];
