@@ -200,11 +200,11 @@ impl Scene {
         })
     }
 
-    /// What the daemon has asked of the API server, less lists, watches and its own upkeep.
+    /// What the daemon has asked of the API server, less lists, watches, Events and its own upkeep.
     pub fn requests(&self) -> Vec<Request> {
         let is_upkeep = |request: &Request| {
             ["list", "watch"].contains(&&*request.verb)
-                || ["", "leases"].contains(&&*request.resource)
+                || ["", "events", "leases"].contains(&&*request.resource)
                 || request.name == "bursar-fingerprint-key"
         };
         self.requests_of(&self.namespace).into_iter().filter(|request| !is_upkeep(request)).collect()

@@ -14,9 +14,7 @@ fn extract(key: &str) -> Value {
 /// Requests by verb and resource, less those for the store and the probe.
 fn tally(requests: &[Request]) -> BTreeMap<String, usize> {
     let mut tally = BTreeMap::new();
-    let counted = requests.iter().filter(|request| {
-        !["probe", "vault", "vault-token"].contains(&&*request.name) && !request.name.starts_with("vault.")
-    });
+    let counted = requests.iter().filter(|request| !["probe", "vault", "vault-token"].contains(&&*request.name));
     for request in counted {
         *tally.entry(format!("{} {}/{}", request.verb, request.resource, request.subresource)).or_default() += 1;
     }
@@ -48,6 +46,8 @@ fn thousand_objects_sync_at_two_writes_each_and_a_restart_writes_nothing() {
     scene.probe();
     let first_sync = [("create secrets/".to_string(), 1000), ("patch externalsecrets/status".into(), 1000)].into();
     assert_eq!(tally(&scene.requests()), first_sync);
+    let events = scene.list("v1", "Event", &scene.namespace);
+    assert!(events.iter().all(|event| ["probe", "vault"].iter().any(|name| event["involvedObject"]["name"] == *name)));
     let reads = VAULT.reads("secret/data/thousand/shared/");
     assert!((10..=30).contains(&reads), "{reads} reads");
 

@@ -26,9 +26,11 @@ const LONGEST_REST: Span = Span::seconds(15);
 
 pub struct Clients {
     shared: Arc<Shared>,
-    /// By store, and by consumer namespace where that is part of the identity.
-    clients: Mutex<BTreeMap<(Id, Option<Name>), Arc<Client>>>,
+    clients: Mutex<BTreeMap<Slot, Arc<Client>>>,
 }
+
+/// A store, and the consumer's namespace where that is part of the identity.
+type Slot = (Id, Option<Name>);
 
 struct Shared {
     environment: Arc<Environment>,

@@ -151,7 +151,7 @@ impl Feed {
                 Some(result) => result.map(drop),
             }
         };
-        stream::iter(needs).map(Ok).try_for_each_concurrent(CONCURRENT_LOOKUPS, |need| one(need)).await
+        stream::iter(needs).map(Ok).try_for_each_concurrent(CONCURRENT_LOOKUPS, one).await
     }
 
     /// Follows one watch to its end. Look-ups and events take turns, so an event never meets a half-done look-up.

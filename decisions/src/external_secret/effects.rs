@@ -73,7 +73,8 @@ pub enum Why {
 pub struct Write {
     pub target: Id,
     pub spec: Sealed,
-    pub why: Why,
+    /// Whether the ExternalSecret has never been synced, so that nothing can be using older content.
+    pub first: bool,
     /// The object to update; with none, one is created.
     pub live: Option<Sealed>,
     /// With none, the data stays and only markers, ownership and foreign keys are put right.

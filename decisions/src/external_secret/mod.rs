@@ -247,6 +247,8 @@ impl ExternalSecret {
         };
         match self.failed_in {
             Some(before) if before == situation.circumstances() => {
+                // Trying the same again is no news, and must not hold up what is.
+                let why = if matches!(why, Why::New | Why::Edited) { Why::Retry } else { why };
                 return (!self.backoff.holds(step)).then_some(why);
             }
             _ if !matches!(why, Why::TargetMissing | Why::Drift(_)) => return Some(why),

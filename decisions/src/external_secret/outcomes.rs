@@ -1,7 +1,7 @@
 //! What the outcome of an effect teaches a pass, and the Events that it calls for.
 
 use super::{
-    Change, Effect, Outcome, Why,
+    Change, Effect, Outcome, View, Why,
     pass::{Doing, Pass},
     wording::{self, Success},
 };
@@ -38,14 +38,17 @@ pub fn note(step: &mut Step<'_, Effect>, pass: &mut Pass, outcome: Outcome) {
 }
 
 fn announce(step: &mut Step<'_, Effect>, pass: &Pass, doing: Doing, change: Option<&Change>) {
-    let Some(Ok(plan)) = step.own().and_then(Fact::external_secret).map(|view| &view.plan) else { return };
+    let Some(View { plan: Ok(plan), status, .. }) = step.own().and_then(Fact::external_secret).map(|view| &**view)
+    else {
+        return;
+    };
     let (reason, message) = match (doing, change) {
         _ if pass.why == Why::Deleting => return,
         (Doing::Delete(_), _) => ("Deleted", Success::Deleted.message(false)),
         (Doing::DeleteOrphan(_), _) => {
             return step.event(Event::normal("Deleted", "secret deleted because it was orphaned"));
         }
-        (_, Some(Change::Created { .. })) if pass.why != Why::New => ("Created", "secret created"),
+        (_, Some(Change::Created { .. })) if status.synced.is_some() => ("Created", "secret created"),
         (_, Some(Change::Updated { .. })) => ("Updated", "secret updated"),
         _ => return,
     };

@@ -10,7 +10,7 @@ use bursar_api::{SecretData, meta::StringMap};
 use bursar_cluster::{Json, Scope};
 use bursar_decisions::{
     Cause, Fact, Failure, Fingerprint, Id, Sealable, Sealed,
-    external_secret::{Change, Live, Plan, Why, Write, Written},
+    external_secret::{Change, Live, Plan, Write, Written},
 };
 use bursar_templates::PathValue;
 
@@ -88,7 +88,7 @@ pub async fn write(context: &Context, writer: &Id, plan: &Plan, write: &Write) -
         plan,
         resource: &resource,
         began: write.began,
-        first_sync: write.why == Why::New,
+        first_sync: write.first,
     };
     let mut composed = composer.compose(live.as_ref().map(|live| &*live.0), content.as_deref())?;
     if composed.change == Change::None {
