@@ -42,11 +42,11 @@ impl Contender {
             }
             Self::EsoTuned | Self::EsoDefaults => {
                 let mut command = Command::new(bench.eso.as_ref().context("--eso is needed")?);
-                command.args(["--metrics-addr=127.0.0.1:0", "--live-addr=127.0.0.1:0"]);
                 command.args(bench.eso_tuning.split_whitespace().filter(|_| self == Self::EsoTuned));
                 command
             }
         };
+        command.args(["--metrics-addr=127.0.0.1:0", "--live-addr=127.0.0.1:0"]);
         command.args(flags).env("KUBECONFIG", kubeconfig).env("AWS_EC2_METADATA_DISABLED", "true");
         Ok(Running { process: Process::spawn(&command, scratch.path().join("output")), _scratch: scratch })
     }

@@ -121,7 +121,7 @@ pub fn convert_keys(strategy: ConversionStrategy, data: SecretData) -> Result<Se
         let mut converted = String::with_capacity(key.len());
         for c in key.chars() {
             match strategy {
-                _ if unicode::is_letter(c) || c.is_numeric() || "-._".contains(c) => converted.push(c),
+                _ if is_name_character(c) => converted.push(c),
                 ConversionStrategy::Default => converted.push('_'),
                 ConversionStrategy::Unicode => converted += &format!("_U{:04x}_", c as u32),
             }
@@ -130,20 +130,33 @@ pub fn convert_keys(strategy: ConversionStrategy, data: SecretData) -> Result<Se
     })
 }
 
-/// Drops the empty key, and refuses any other that a Secret cannot have.
+fn is_name_character(c: char) -> bool {
+    unicode::is_letter(c) || c.is_numeric() || "-._".contains(c)
+}
+
+/// For fetched keys, which a template may yet rename: drops the empty one, and allows the letters of any script.
 pub fn check_keys(mut data: SecretData) -> Result<SecretData, Error> {
     data.remove("");
+    check_each(&data, is_name_character).map(|()| data)
+}
+
+/// Refuses any key that a Secret or a ConfigMap cannot have.
+pub fn check_target_keys(data: &SecretData) -> Result<(), Error> {
+    check_each(data, |c| c.is_ascii() && is_name_character(c))
+}
+
+fn check_each(data: &SecretData, is_allowed: fn(char) -> bool) -> Result<(), Error> {
     for key in data.keys() {
         let problem = if key.len() > MAX_KEY {
             "is longer than 253 bytes"
-        } else if !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte)) {
+        } else if !key.chars().all(is_allowed) {
             "may hold only ASCII letters, digits, '-', '_' and '.'; use a rewrite"
         } else {
             continue;
         };
         return Err(Error::Key { key: key.chars().take(MAX_KEY).collect(), problem });
     }
-    Ok(data)
+    Ok(())
 }
 
 pub fn decode(strategy: DecodingStrategy, value: &SecretValue) -> Result<SecretValue, Error> {

@@ -23,7 +23,7 @@ mod value;
 mod yaml;
 
 pub use error::{Error, Fault};
-pub use keys::{check_keys, convert_keys, decode};
+pub use keys::{check_keys, check_target_keys, convert_keys, decode};
 pub use path::PathValue;
 pub use renderer::{Delimiters, Engine, Renderer};
 pub use target::{Rendered, Shape, Sources, TargetInput};

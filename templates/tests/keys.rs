@@ -4,7 +4,7 @@ use bursar_api::{
     SecretData, SecretValue,
     external_secret::{ConversionStrategy, DecodingStrategy, Rewrite},
 };
-use bursar_templates::{Delimiters, Renderer, check_keys, convert_keys, decode};
+use bursar_templates::{Delimiters, Renderer, check_keys, check_target_keys, convert_keys, decode};
 use serde_json::{Value, json};
 
 use crate::support::data;
@@ -71,7 +71,8 @@ fn conversion_keeps_letters_and_the_check_wants_ascii() {
     let fetched = data(&[("a/é🔑", "1")]);
     assert_eq!(convert_keys(ConversionStrategy::Default, fetched.clone()).unwrap(), data(&[("a_é_", "1")]));
     assert_eq!(convert_keys(ConversionStrategy::Unicode, fetched).unwrap(), data(&[("a_U002f_é_U1f511_", "1")]));
-    assert!(check_keys(data(&[("é", "1")])).is_err());
+    assert!(check_target_keys(&check_keys(data(&[("é", "1")])).unwrap()).is_err());
+    assert!(check_keys(data(&[("a/b", "1")])).is_err());
     assert!(check_keys(data(&[(&"k".repeat(254), "1")])).is_err());
     assert!(check_keys(data(&[(&"k".repeat(253), "1"), ("a-b_c.D9", "2")])).is_ok());
 }

@@ -5,4 +5,9 @@
 mod failover;
 mod harness;
 mod metrics;
+mod policies;
+mod render;
+mod standalone;
+mod stores;
 mod sync;
+mod templates;

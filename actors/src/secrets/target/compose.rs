@@ -162,6 +162,9 @@ impl Composer<'_> {
 
     fn fill(&self, object: &mut Value, content: &Content) -> Result<(), Failure> {
         let layout = Layout::of(&self.plan.target.source);
+        if layout != Layout::Custom {
+            bursar_templates::check_target_keys(&content.data).map_err(|error| Failure::new(Cause::Content, error))?;
+        }
         for (key, value) in &content.data {
             let (place, text) = match (layout, str::from_utf8(value.expose())) {
                 (Layout::Secret, _) => ("/data", BASE64_STANDARD.encode(value.expose())),
