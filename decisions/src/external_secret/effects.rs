@@ -71,6 +71,7 @@ pub enum Why {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Write {
+    pub why: Why,
     pub target: Id,
     pub spec: Sealed,
     /// Whether the ExternalSecret has never been synced, so that nothing can be using older content.

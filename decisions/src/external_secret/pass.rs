@@ -245,6 +245,7 @@ impl Pass {
         let write = Write {
             target: situation.plan.target.clone(),
             spec: situation.view.spec.clone(),
+            why: self.why.clone(),
             first: situation.status.synced.is_none(),
             live: self.inspected.iter().flatten().map(|live| live.object.clone()).next(),
             content: rendered.map(|rendered| rendered.content.clone()),
