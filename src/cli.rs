@@ -35,6 +35,8 @@ pub enum Command {
     Log(commands::log::Arguments),
     /// Decide the event log again with this build's rules, and compare
     Replay(commands::replay::Arguments),
+    /// Print the trust anchors of ClusterTrustBundles
+    Trust(commands::trust::Arguments),
     /// Print the CustomResourceDefinitions
     Crds(commands::crds::Arguments),
 }
@@ -57,6 +59,7 @@ impl Command {
             Self::Explain(arguments) => commands::origin::blocking(move || commands::explain::run(&arguments)).await,
             Self::Log(arguments) => commands::origin::blocking(move || commands::log::run(&arguments)).await,
             Self::Replay(arguments) => commands::origin::blocking(move || commands::replay::run(&arguments)).await,
+            Self::Trust(arguments) => commands::origin::blocking(move || commands::trust::run(&arguments)).await,
             Self::Crds(arguments) => commands::crds::run(&arguments),
         }
     }

@@ -12,6 +12,7 @@ mod output;
 mod retired;
 mod settings;
 mod telemetry;
+mod trust;
 mod wiring;
 
 use std::{io, process::ExitCode};

@@ -32,6 +32,8 @@ pub struct Settings {
     pub api_concurrency: NonZeroUsize,
     #[command(flatten)]
     pub secrets: Secrets,
+    #[command(flatten)]
+    pub trust: crate::trust::Trust,
     /// Set by the commands that must change nothing at a provider.
     #[arg(skip)]
     pub read_only: bool,
@@ -102,6 +104,7 @@ impl Settings {
             flood_gate: self.secrets.enable_flood_gate,
             cluster_stores: self.secrets.enable_cluster_store_reconciler && self.only_namespace().is_none(),
             generic_targets: self.secrets.unsafe_allow_generic_targets,
+            trust: self.trust.for_machines(),
             store_interval: self.secrets.store_requeue_interval,
             remote_writes: !self.read_only,
             push_secrets: self.secrets.enable_push_secret_reconciler,

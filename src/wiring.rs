@@ -6,6 +6,7 @@ use bursar_actors::{
     Operator, Options, Parts,
     secrets::{self, Secrets},
     shell::{Election, Limits},
+    trust::TrustCache,
 };
 use bursar_providers::{Environment, Policy};
 use bursar_templates::{Delimiters, Renderer};
@@ -30,6 +31,7 @@ pub struct Surroundings {
 pub struct Wired {
     pub operator: Operator,
     pub secrets: Arc<Secrets>,
+    pub trust: Option<Arc<TrustCache>>,
 }
 
 pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> anyhow::Result<Wired> {
@@ -68,7 +70,9 @@ pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> a
         }
         secrets.start(&operator);
     }
-    Ok(Wired { operator, secrets })
+    let serves_trust = settings.serves(Area::Trust) && settings.only_namespace().is_none();
+    let trust = serves_trust.then(|| settings.trust.start(&operator)).transpose()?;
+    Ok(Wired { operator, secrets, trust })
 }
 
 impl Wired {

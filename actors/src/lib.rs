@@ -9,5 +9,6 @@ mod operator;
 pub mod secrets;
 pub mod shell;
 mod sources;
+pub mod trust;
 
 pub use operator::{Operator, Options, Parts};

@@ -6,7 +6,7 @@ use bursar_decisions::Source;
 
 use crate::{
     doors::{self, Door},
-    secrets,
+    secrets, trust,
 };
 
 pub struct Watch {
@@ -43,6 +43,12 @@ pub fn watch(source: &Source) -> Option<Watch> {
         }
         Source::TargetSecret => Watch::managed("v1"),
         Source::GenericTarget(kind) => Watch::managed(&kind.api_version),
+        Source::ClusterTrustBundle => Watch::new(&trust::CLUSTER_BUNDLE_VERSIONS, Detail::Whole),
+        Source::Bundle => Watch::new(&[trust::API_VERSION], Detail::Whole),
+        Source::BundleConfigMap | Source::BundleSecret => {
+            Watch { labels: LabelSelector::exists(trust::target::LABEL), ..Watch::new(&["v1"], Detail::Metadata) }
+        }
+        Source::TrustListing | Source::TrustBundle | Source::BundleContent => return None,
         Source::StoreVerdict => return None,
     })
 }
@@ -53,6 +59,10 @@ pub fn door(source: &Source) -> Option<Door> {
         Source::SecretStore | Source::ClusterSecretStore => secrets::store::door,
         Source::ExternalSecret => secrets::spec::door,
         Source::TargetSecret | Source::GenericTarget(_) => secrets::target::door,
+        Source::ClusterTrustBundle => trust::cluster_bundle::door,
+        Source::Bundle => trust::spec::door,
+        Source::BundleConfigMap | Source::BundleSecret => trust::target::door,
+        Source::TrustListing | Source::TrustBundle | Source::BundleContent => return None,
         Source::StoreVerdict => return None,
     })
 }

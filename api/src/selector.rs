@@ -50,6 +50,12 @@ impl LabelSelector {
         Self { match_labels: [(key.into(), value.into())].into(), match_expressions: Vec::new() }
     }
 
+    /// Objects that have the label, whatever its value.
+    pub fn exists(key: &str) -> Self {
+        let requirement = Requirement { key: key.into(), operator: Operator::Exists, values: Vec::new() };
+        Self { match_labels: StringMap::new(), match_expressions: vec![requirement] }
+    }
+
     pub fn matches(&self, labels: &StringMap) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().all(|requirement| requirement.matches(labels))

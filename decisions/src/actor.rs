@@ -2,13 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Key, Machine, Source, external_secret::ExternalSecret, store::Store};
+use crate::{Id, Key, Machine, Source, external_secret::ExternalSecret, store::Store, trust};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Actor {
     SecretStore,
     ClusterSecretStore,
     ExternalSecret,
+    ClusterTrustBundle,
+    TrustBundle,
+    Bundle,
 }
 
 /// Code that is generic over the machine, for callers that learn the actor from a record.
@@ -25,6 +28,9 @@ impl Actor {
             Self::SecretStore => Source::SecretStore,
             Self::ClusterSecretStore => Source::ClusterSecretStore,
             Self::ExternalSecret => Source::ExternalSecret,
+            Self::ClusterTrustBundle => Source::ClusterTrustBundle,
+            Self::TrustBundle => Source::TrustBundle,
+            Self::Bundle => Source::Bundle,
         }
     }
 
@@ -37,6 +43,9 @@ impl Actor {
         match self {
             Self::SecretStore | Self::ClusterSecretStore => visitor.visit::<Store>(),
             Self::ExternalSecret => visitor.visit::<ExternalSecret>(),
+            Self::ClusterTrustBundle => visitor.visit::<trust::ClusterBundle>(),
+            Self::TrustBundle => visitor.visit::<trust::TrustBundle>(),
+            Self::Bundle => visitor.visit::<trust::bundle::Bundle>(),
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Failure, Id, Key, Name, Ready, Source, external_secret,
     object::{Meta, Referent},
-    store,
+    store, trust,
 };
 
 /// Declares [`Fact`], and a typed look-up on it for each variant.
@@ -36,6 +36,12 @@ facts! {
     StoreVerdict(store::Verdict) as store_verdict,
     ExternalSecret(external_secret::View) as external_secret,
     Target(external_secret::Target) as target,
+    ClusterTrustBundle(trust::View) as cluster_trust_bundle,
+    TrustListing(trust::Listing) as trust_listing,
+    TrustCatalog(trust::Catalog) as trust_catalog,
+    Bundle(trust::bundle::View) as bundle,
+    BundleContent(trust::bundle::Content) as bundle_content,
+    BundleTarget(trust::bundle::Target) as bundle_target,
 }
 
 impl Fact {
@@ -47,6 +53,10 @@ impl Fact {
             Self::Store(object) => Some(&object.meta),
             Self::ExternalSecret(object) => Some(&object.meta),
             Self::Target(object) => Some(&object.meta),
+            Self::TrustListing(_) | Self::TrustCatalog(_) | Self::BundleContent(_) => None,
+            Self::ClusterTrustBundle(object) => Some(&object.meta),
+            Self::Bundle(object) => Some(&object.meta),
+            Self::BundleTarget(object) => Some(&object.meta),
         }
     }
 
@@ -55,6 +65,7 @@ impl Fact {
         match self {
             Self::Store(object) => object.status.ready.as_ref(),
             Self::ExternalSecret(object) => object.status.ready.as_ref(),
+            Self::Bundle(object) => object.status.synced.as_ref(),
             _ => None,
         }
     }
@@ -72,6 +83,8 @@ impl Fact {
     pub fn tags(&self) -> &[Name] {
         match self {
             Self::Target(object) => object.controller.as_ref().map_or(&[], |owner| std::slice::from_ref(&owner.uid)),
+            Self::ClusterTrustBundle(object) => object.listing.signer.as_slice(),
+            Self::BundleTarget(object) => object.bundle.as_slice(),
             _ => &[],
         }
     }

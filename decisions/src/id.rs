@@ -38,6 +38,18 @@ pub enum Source {
     TargetSecret,
     /// Objects of any other kind that carry the managed label.
     GenericTarget(Arc<ApiKind>),
+    ClusterTrustBundle,
+    /// Published by each ClusterTrustBundle, under its key, for the TrustBundle actor.
+    TrustListing,
+    /// The catalog that the TrustBundle actor publishes, under the empty key.
+    TrustBundle,
+    Bundle,
+    /// Published by each Bundle, under its key: what its targets hold.
+    BundleContent,
+    /// The metadata of ConfigMaps that carry a Bundle's label.
+    BundleConfigMap,
+    /// The metadata of Secrets that carry a Bundle's label.
+    BundleSecret,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -68,7 +80,7 @@ impl Source {
 
     /// Whether its facts come from an actor and not from the cluster.
     pub fn is_published(&self) -> bool {
-        matches!(self, Self::StoreVerdict)
+        matches!(self, Self::StoreVerdict | Self::TrustListing | Self::TrustBundle | Self::BundleContent)
     }
 
     /// Whether only the objects that something refers to are known, and only by their metadata.
@@ -80,14 +92,19 @@ impl Source {
     pub fn kind(&self) -> &str {
         match self {
             Self::Namespace => "Namespace",
-            Self::Secret | Self::TargetSecret => "Secret",
-            Self::ConfigMap => "ConfigMap",
+            Self::Secret | Self::TargetSecret | Self::BundleSecret => "Secret",
+            Self::ConfigMap | Self::BundleConfigMap => "ConfigMap",
             Self::ServiceAccount => "ServiceAccount",
             Self::SecretStore => "SecretStore",
             Self::ClusterSecretStore => "ClusterSecretStore",
             Self::StoreVerdict => "store verdict",
             Self::ExternalSecret => "ExternalSecret",
             Self::GenericTarget(api) => &api.kind,
+            Self::ClusterTrustBundle => "ClusterTrustBundle",
+            Self::TrustListing => "trust listing",
+            Self::TrustBundle => "TrustBundle",
+            Self::Bundle => "Bundle",
+            Self::BundleContent => "bundle content",
         }
     }
 }

@@ -19,6 +19,7 @@ mod sealed;
 mod settings;
 pub mod store;
 mod time;
+pub mod trust;
 
 pub use actor::{Actor, Visitor};
 pub use backoff::Backoff;

@@ -19,6 +19,7 @@ pub struct Settings {
     pub push_secrets: bool,
     /// How long a PushSecret that cannot delete its remote values holds up the deletion of its namespace.
     pub push_cleanup: Span,
+    pub trust: crate::trust::Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,7 @@ impl Default for Settings {
             cluster_stores: true,
             generic_targets: false,
             store_interval: Span::minutes(5),
+            trust: crate::trust::Settings::default(),
             remote_writes: true,
             push_secrets: true,
             push_cleanup: Span::minutes(1),

@@ -98,6 +98,7 @@ impl Records for Script {
 
 pub fn store_fact(name: &str) -> Fact {
     let config = store::Config {
+        trust: Vec::new(),
         provider: "vault".into(),
         capabilities: Capabilities::ReadWrite,
         maintenance: store::Maintenance::Quiet,

@@ -1,6 +1,7 @@
 //! The admin listener. It is read-only and has no login, so it belongs on loopback.
 
 pub mod history;
+pub mod trust;
 
 use std::net::IpAddr;
 
@@ -17,7 +18,7 @@ use tokio::net::TcpListener;
 use crate::wiring::Wired;
 
 pub async fn serve(listener: TcpListener, wired: Wired) {
-    let routes = Router::new().route("/readyz", get(ready));
+    let routes = Router::new().route("/readyz", get(ready)).route("/trust", get(trust::look_up));
     let routes = routes.merge(history::routes(&wired.operator.context));
     if let Err(error) = axum::serve(listener, routes.layer(middleware::from_fn(check_host)).with_state(wired)).await {
         tracing::error!(%error, "the admin listener stopped");

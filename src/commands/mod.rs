@@ -9,6 +9,7 @@ pub mod render;
 pub mod replay;
 pub mod run;
 mod summary;
+pub mod trust;
 
 /// How a command that could do its job ends.
 #[derive(Clone, Copy, PartialEq)]

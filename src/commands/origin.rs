@@ -113,8 +113,10 @@ impl Daemon {
             if status.is_success() {
                 return Ok(body);
             }
-            match body.response.chunk().await?.filter(|_| status == reqwest::StatusCode::UNPROCESSABLE_ENTITY) {
-                Some(reason) => bail!("{}", String::from_utf8_lossy(&reason).trim()),
+            let kind = body.response.headers().get(reqwest::header::CONTENT_TYPE);
+            let is_text = kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+            match body.response.chunk().await?.filter(|_| is_text) {
+                Some(reason) => bail!(Refusal { status, reason: String::from_utf8_lossy(&reason).trim().into() }),
                 None => bail!("{} answered {status}", self.url),
             }
         })
@@ -123,6 +125,14 @@ impl Daemon {
     pub fn export(&self, start: Start) -> io::Result<Body> {
         self.get("api/export", &start).map_err(io::Error::other)
     }
+}
+
+/// A daemon's own words for why it gives no answer.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
+pub struct Refusal {
+    pub status: reqwest::StatusCode,
+    pub reason: String,
 }
 
 pub struct Body {

@@ -34,6 +34,8 @@ pub struct Arguments {
 }
 
 pub async fn run(mut arguments: Arguments) -> Result<Verdict> {
+    // There is no trust-manager here to get in the way of.
+    arguments.settings.trust.trust_namespace.get_or_insert_with(|| "cert-manager".into());
     arguments.settings.read_only = true;
     let cluster = Files::load(arguments.paths)?.cluster;
     let parts = Parts {

@@ -1,5 +1,6 @@
 //! `/metrics`. Everything is read at the time of the scrape, so no series outlives its object.
 
+mod anchors;
 mod objects;
 mod text;
 
@@ -50,7 +51,8 @@ async fn scrape(State(metrics): State<Metrics>) -> Response {
         readings.retain(|reading| objects::is_ours(&reading.fact, &context.board, &context.settings));
         kinds.push(objects::pieces(actor, readings));
     }
-    let pieces = [process(wired)].into_iter().chain(kinds.into_iter().flatten());
+    let anchors = context.leadership.leads().then(|| anchors::expiries(&context.board));
+    let pieces = [process(wired)].into_iter().chain(anchors).chain(kinds.into_iter().flatten());
     // Probes share this thread.
     let body = stream::iter(pieces).then(async |piece| {
         tokio::task::yield_now().await;

@@ -23,6 +23,7 @@ impl Family {
     fn of(actor: Actor) -> &'static [Self] {
         match actor {
             Actor::ExternalSecret => &[Self::Condition, Self::Duration, Self::Calls, Self::Errors, Self::LastSuccess],
+            Actor::ClusterTrustBundle => &[],
             _ => &[Self::Condition, Self::Duration],
         }
     }
@@ -41,9 +42,10 @@ impl Family {
         let [name, namespace] = [("name", &*key.name), ("namespace", &*key.namespace)];
         let value = match self {
             Self::Condition => {
+                let condition = if fact.bundle().is_some() { "Synced" } else { "Ready" };
                 for (status, ok) in [("False", false), ("True", true)] {
                     let Some(ready) = fact.ready() else { return };
-                    let labels = [("condition", "Ready"), name, namespace, ("status", status)];
+                    let labels = [("condition", condition), name, namespace, ("status", status)];
                     text.sample(metric, &labels, u8::from(ready.ok == ok));
                 }
                 return;

@@ -110,7 +110,8 @@ impl Client {
             let definition = open::<Definition>(&self.connection.spec)?;
             let consumer =
                 self.connection.identity.namespace.as_deref().unwrap_or(&self.connection.store.key.namespace);
-            let context = Context::new(self.shared.environment.clone(), consumer);
+            let mut context = Context::new(self.shared.environment.clone(), consumer);
+            context.extra_ca = Some(crate::trust::union(&self.connection.anchors)?.to_sorted_pem().into_bytes());
             self.within(1, definition.store.connect(context)).await
         };
         self.provider.get_or_try_init(connect).await

@@ -87,6 +87,7 @@ fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definitio
         conditions: conditions.collect(),
         references: references.collect(),
         referent: store.is_referent(),
+        trust: crate::trust::cluster_bundle::lookups(metadata)?,
         local_namespace: store.local_source().map(Name::from),
     };
     Ok((config, Definition { store }))

@@ -11,7 +11,7 @@ use crate::{Cause, Fact, Facts, Failure, Id, Key, Name, Need, Sealed, Settings, 
 pub struct Identity {
     pub uid: Name,
     pub generation: i64,
-    /// Stands for the versions of the credentials.
+    /// Stands for the versions of the credentials, and for the trust anchors.
     pub credentials: u64,
     /// The consumer's namespace, where that affects the login.
     pub namespace: Option<Name>,
@@ -23,6 +23,8 @@ pub struct Connection {
     pub store: Id,
     pub identity: Identity,
     pub spec: Sealed,
+    /// Those of the store's ClusterTrustBundles.
+    pub anchors: Vec<Sealed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -93,7 +95,12 @@ pub fn access(store: &Id, consumer: &Name, facts: &Facts, settings: &Settings) -
         identity.credentials = digest(&(identity.credentials, versions.collect::<Vec<_>>()));
         identity.namespace = Some(consumer.clone());
     }
-    Access::Granted(Connection { store: store.clone(), identity, spec: view.spec.clone() })
+    Access::Granted(Connection {
+        store: store.clone(),
+        identity,
+        spec: view.spec.clone(),
+        anchors: verdict.anchors.clone(),
+    })
 }
 
 fn namespace(name: &Name) -> Id {

@@ -13,8 +13,10 @@ pub use self::{
     view::{Condition, Config, Maintenance, Reference, Status, Verdict, View},
 };
 use crate::{
-    Backoff, Cause, Event, Fact, Facts, Failure, Id, Machine, Need, Ready, Reporter, Settings, Source, Span, Step,
-    Time, Urgency, record::digest,
+    Backoff, Cause, Event, Fact, Facts, Failure, Id, Machine, Need, Ready, Reporter, Sealed, Settings, Source, Span,
+    Step, Time, Urgency,
+    record::digest,
+    trust::{self, Lookup},
 };
 
 /// A failing store holds up all its users, so it is tried again sooner than they would be.
@@ -63,12 +65,13 @@ impl Machine for Store {
     fn needs(object: &Id, facts: &Facts, settings: &Settings) -> Vec<Need> {
         let view = facts.get(object).and_then(Fact::store).filter(|view| settings.serves(&view.class));
         let config = view.and_then(|view| view.config.as_ref().ok());
-        config.iter().flat_map(|config| config.credentials(None)).map(Need::One).collect()
+        let anchors = config.iter().flat_map(|config| &config.trust).map(Lookup::need);
+        config.iter().flat_map(|config| config.credentials(None)).map(Need::One).chain(anchors).collect()
     }
 
-    /// Credentials are watched only to notice changes early.
+    /// Credentials are watched only to notice changes early. Without ClusterTrustBundles, the condition says why.
     fn tolerates(source: &Source) -> bool {
-        source.is_on_demand()
+        source.is_on_demand() || *source == Source::ClusterTrustBundle
     }
 
     fn absorb(&mut self, step: &mut Step<'_, Effect>, outcome: Outcome) {
@@ -89,17 +92,20 @@ impl Machine for Store {
         let Some(view) = step.own().and_then(Fact::store).filter(|view| step.settings.serves(&view.class)) else {
             return;
         };
+        let anchors = view.config.as_ref().map_or(Ok(Vec::new()), |config| trust::resolve(&config.trust, step.facts));
         let identity = Identity {
             uid: view.meta.uid.clone(),
             generation: view.meta.generation,
-            credentials: credentials_digest(view, step.facts),
+            credentials: digest(&(credentials_digest(view, step.facts), &anchors)),
             namespace: None,
         };
-        let result = match &view.config {
-            Err(failure) => Some(Validation::NoClient(failure.clone())),
+        let result = match (&view.config, &anchors) {
+            (Err(failure), _) => Some(Validation::NoClient(failure.clone())),
+            // Neither `NotFound`, which would pass for a missing remote value, nor an unsupported provider.
+            (_, Err(failure)) => Some(Validation::NoClient(Failure::new(Cause::Misconfigured, failure))),
             // Its credentials are in each consumer's namespace, so there is nothing to try here.
-            Ok(config) if config.referent => Some(Validation::Valid),
-            Ok(config) => self.validate(step, view, config, &identity),
+            (Ok(config), _) if config.referent => Some(Validation::Valid),
+            (Ok(config), Ok(anchors)) => self.validate(step, view, config, &identity, anchors),
         };
         let Some(result) = result else { return };
 
@@ -110,7 +116,7 @@ impl Machine for Store {
             }
             Validation::Valid | Validation::Unknown(_) => None,
         };
-        let verdict = Verdict { identity, problem };
+        let verdict = Verdict { identity, problem, anchors: anchors.unwrap_or_default() };
         step.publish(Source::StoreVerdict.at(step.object.key.clone()), Fact::StoreVerdict(Arc::new(verdict)));
         self.report(step, view, ready);
     }
@@ -124,6 +130,7 @@ impl Store {
         view: &View,
         config: &Config,
         identity: &Identity,
+        anchors: &[Sealed],
     ) -> Option<Validation> {
         let last = self.last.as_ref().filter(|last| last.identity == *identity);
         let urgency = match (&self.validating, last) {
@@ -151,7 +158,12 @@ impl Store {
             let store = step.object.clone();
             step.run(
                 urgency,
-                Effect::Validate(Connection { store, identity: identity.clone(), spec: view.spec.clone() }),
+                Effect::Validate(Connection {
+                    store,
+                    identity: identity.clone(),
+                    spec: view.spec.clone(),
+                    anchors: anchors.to_vec(),
+                }),
             );
         }
         last.map(|last| last.result.clone())

@@ -4,7 +4,7 @@ use bursar_api::{meta::StringMap, selector::LabelSelector, store::Capabilities};
 use serde::{Deserialize, Serialize};
 
 use super::Identity;
-use crate::{Failure, Id, Key, Name, Ready, Sealed, Source, Span, object::Meta};
+use crate::{Failure, Id, Key, Name, Ready, Sealed, Source, Span, object::Meta, trust::Lookup};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct View {
@@ -32,6 +32,8 @@ pub struct Config {
     pub referent: bool,
     /// Set when the values are Secrets in this namespace of this very cluster, which can be followed by watch.
     pub local_namespace: Option<Name>,
+    /// The ClusterTrustBundles that are trusted beside the store's own CA.
+    pub trust: Vec<Lookup>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +71,7 @@ pub struct Status {
 pub struct Verdict {
     pub identity: Identity,
     pub problem: Option<Failure>,
+    pub anchors: Vec<Sealed>,
 }
 
 impl Config {

@@ -55,17 +55,21 @@ pub fn condition(fact: &Fact) -> Option<Ready> {
 
 /// Whether its objects get a condition.
 pub fn reports(actor: Actor) -> bool {
-    !actor.is_singleton()
+    !actor.is_singleton() && actor != Actor::ClusterTrustBundle
 }
 
 /// Whether it is something that bursar writes.
 pub fn is_output(fact: &Fact) -> bool {
-    matches!(fact, Fact::Target(_))
+    matches!(fact, Fact::Target(_) | Fact::BundleTarget(_))
 }
 
 /// What its timer is for while all is well.
 pub fn routine(actor: Actor) -> &'static str {
-    if is_store(actor) { "A validation" } else { "A refresh" }
+    match actor {
+        Actor::Bundle | Actor::ClusterTrustBundle => "A check for expiring certificates",
+        _ if is_store(actor) => "A validation",
+        _ => "A refresh",
+    }
 }
 
 pub fn is_served(ledger: &Ledger, account: &Account) -> bool {
@@ -100,8 +104,15 @@ pub fn state(fact: &Fact, _now: Time) -> Option<(Health, String)> {
     }
 }
 
-pub fn certificates(_account: &Account) -> Vec<crate::overview::Expiry> {
-    Vec::new()
+pub fn certificates(account: &Account) -> Vec<crate::overview::Expiry> {
+    let own = account.own().and_then(Fact::cluster_trust_bundle).map(|view| &view.certificates);
+    let delivered = account.published.iter().filter_map(|(_, fact)| Some(&fact.bundle_content()?.certificates));
+    let expiries = own.into_iter().chain(delivered).flatten().map(|certificate| crate::overview::Expiry {
+        expires: certificate.not_after,
+        subject: certificate.subject.to_string(),
+        object: account.object.clone(),
+    });
+    expiries.collect()
 }
 
 pub fn issuer(_account: &Account) -> Option<String> {
