@@ -2,6 +2,7 @@
 
 mod bundle;
 mod push;
+mod generators;
 mod schema;
 mod secrets;
 
@@ -17,7 +18,7 @@ const KINDS: &[Kind] = &[
 
 /// Every CRD that bursar serves.
 pub fn all() -> Vec<Value> {
-    KINDS.iter().map(Kind::definition).collect()
+    KINDS.iter().chain(generators::KINDS).map(Kind::definition).collect()
 }
 
 struct Kind {

@@ -117,11 +117,13 @@ pub struct Context {
     pub extra_ca: Option<Vec<u8>>,
     /// Replaces TokenRequest for every ServiceAccount login.
     pub tokens: Option<Arc<dyn TokenSource>>,
+    /// Whether a cluster-scoped object chose the settings, which may then use the operator's identity for any namespace.
+    pub cluster_authored: bool,
 }
 
 impl Context {
     pub fn new(environment: Arc<Environment>, consumer_namespace: impl Into<String>) -> Self {
-        Self { environment, consumer_namespace: consumer_namespace.into(), extra_ca: None, tokens: None }
+        Self { environment, consumer_namespace: consumer_namespace.into(), extra_ca: None, tokens: None, cluster_authored: false }
     }
 }
 

@@ -16,6 +16,7 @@ mod fake;
 mod find;
 #[cfg(feature = "gcp")]
 mod gcp;
+pub mod generators;
 mod json;
 mod kubernetes;
 mod login;

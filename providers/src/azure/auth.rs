@@ -127,7 +127,8 @@ impl Auth {
         let request = Request::get("GetToken", join(&node, ["metadata", "identity", "oauth2", "token"])?).on_node();
         let request = request.query("api-version", "2018-02-01").query("resource", resource);
         let identity = Some(self.identity_id.clone()).filter(|id| !id.is_empty());
-        Ok(request.query_if("client_id", identity).header("metadata", HeaderValue::from_static("true")))
+        let field = if self.identity_id.contains('/') { "msi_res_id" } else { "client_id" };
+        Ok(request.query_if(field, identity).header("metadata", HeaderValue::from_static("true")))
     }
 
     async fn ask_authority(&self, access: &Access, resource: &str) -> Result<Request> {

@@ -43,6 +43,11 @@ impl Request {
         Self { repeatable: true, ..self }
     }
 
+    /// For a GET that mints something.
+    pub fn once(self) -> Self {
+        Self { repeatable: false, ..self }
+    }
+
     /// Lifts the egress policy. Only for a URL whose host no object can influence.
     pub fn chosen_by_operator(self) -> Self {
         Self { chooser: Chooser::Operator, ..self }

@@ -72,8 +72,8 @@ struct Api {
 pub(crate) struct Token {
     /// `None` when the store has no `auth`.
     value: Option<HeaderValue>,
-    /// Whether a login of ours made it.
-    is_ours: bool,
+    /// Its accessor and lifetime, if a login of ours made it.
+    ours: Option<(String, Lifetime)>,
     renewal: Option<AbortHandle>,
 }
 
@@ -91,6 +91,8 @@ struct Granted {
 #[derive(Deserialize)]
 struct Grant {
     client_token: String,
+    #[serde(default)]
+    accessor: String,
     /// Seconds. Zero never expires.
     lease_duration: u32,
     renewable: bool,
@@ -176,8 +178,26 @@ impl Client {
         checked.map_err(|error| error.during("cannot look up the token"))
     }
 
+    /// The token's accessor if it is ours, and the time that it has left if Vault says so.
+    pub async fn describe_token(&self) -> (String, Option<Duration>) {
+        let Ok(token) = self.token().await else { return Default::default() };
+        if let Some((accessor, lifetime)) = &token.ours {
+            return (accessor.clone(), Some(lifetime.remaining()));
+        }
+        let seconds = async {
+            let response = self.api.send(&mut self.api.lookup_self().ok()?, token.value.as_ref()).await.ok()?;
+            u32::try_from(response.json::<serde_json::Value>().ok()?["data"]["ttl"].as_u64()?).ok()
+        };
+        (String::new(), seconds.await.filter(|seconds| *seconds > 0).map(|seconds| Duration::from_secs(seconds.into())))
+    }
+
+    /// A request that ends another login, once it is given that login's accessor.
+    pub fn revoke_accessor(&self) -> Result<Request> {
+        self.api.about_token("RevokeAccessor", Method::POST, "revoke-accessor")
+    }
+
     async fn log_in(&self) -> Result<(Token, Lifetime)> {
-        let borrowed = |value| Ok((Token { value, is_ours: false, renewal: None }, Lifetime::endless()));
+        let borrowed = |value| Ok((Token { value, ours: None, renewal: None }, Lifetime::endless()));
         let Some(auth) = &self.config.auth else { return borrowed(None) };
         let (mount, user, body) = match auth.proof(&self.access).await? {
             Proof::Token(token) => return borrowed(Some(header_value("the token", token)?)),
@@ -192,12 +212,12 @@ impl Client {
         let lifetime = if ttl.is_zero() { Lifetime::endless() } else { Lifetime::of(ttl) };
         let renewal = (grant.renewable && !ttl.is_zero())
             .then(|| tokio::spawn(self.api.clone().renew(value.clone(), ttl, lifetime.clone())).abort_handle());
-        Ok((Token { value: Some(value), is_ours: true, renewal }, lifetime))
+        Ok((Token { value: Some(value), ours: Some((grant.accessor, lifetime.clone())), renewal }, lifetime))
     }
 
     /// Revokes the token if it is ours, and with it every lease that it made. If that fails, it expires by itself.
     pub async fn close(&self) {
-        let Some(token) = self.login.take().filter(|token| token.is_ours) else { return };
+        let Some(token) = self.login.take().filter(|token| token.ours.is_some()) else { return };
         if let Ok(mut request) = self.api.about_token("RevokeSelf", Method::POST, "revoke-self") {
             self.api.send(&mut request, token.value.as_ref()).await.ok();
         }
