@@ -70,6 +70,15 @@ pub struct Secrets {
     /// How long a PushSecret that has no login left holds up the deletion of its namespace
     #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = positive)]
     pub push_cleanup_timeout: Span,
+    /// Keep a GeneratorState for each Vault lease, to refresh before it ends and revoke it when it is replaced
+    #[arg(long, default_value = "true")]
+    pub enable_generator_state: bool,
+    /// How long a lease stays valid after its successor was written
+    #[arg(long, default_value = "2m", value_name = "DURATION", value_parser = positive)]
+    pub generator_gc_grace_period: Span,
+    /// The time between two restarts of workloads for bursar.dev/restart
+    #[arg(long, default_value = "2s", value_name = "DURATION", value_parser = positive)]
+    pub restart_interval: Span,
     /// Let ExternalSecrets write ConfigMaps and custom resources, which are not protected as Secrets are
     #[arg(long)]
     pub unsafe_allow_generic_targets: bool,
@@ -106,6 +115,10 @@ impl Settings {
             generic_targets: self.secrets.unsafe_allow_generic_targets,
             trust: self.trust.for_machines(),
             store_interval: self.secrets.store_requeue_interval,
+            cluster_generators: self.only_namespace().is_none(),
+            generator_state: self.secrets.enable_generator_state,
+            generator_grace: self.secrets.generator_gc_grace_period,
+            restart_interval: self.secrets.restart_interval,
             remote_writes: !self.read_only,
             push_secrets: self.secrets.enable_push_secret_reconciler,
             push_cleanup: self.secrets.push_cleanup_timeout,

@@ -137,8 +137,9 @@ impl Operator {
     /// tenant can cause.
     pub fn unready(&self) -> Vec<String> {
         let unsynced = self.context.board.unsynced().into_iter();
-        let essential =
-            unsynced.filter(|(source, _)| !source.is_on_demand() && !matches!(source, Source::GenericTarget(_)));
+        let essential = unsynced.filter(|(source, _)| {
+            !source.is_on_demand() && !matches!(source, Source::GenericTarget(_) | Source::Generator(_))
+        });
         let reasons = essential.filter_map(|(source, failure)| match failure {
             None => Some(format!("listing {}", source.kind())),
             Some(failure) => (failure.cause != Cause::NotFound).then_some(failure.message),

@@ -49,6 +49,10 @@ pub fn watch(source: &Source) -> Option<Watch> {
             Watch { labels: LabelSelector::exists(trust::target::LABEL), ..Watch::new(&["v1"], Detail::Metadata) }
         }
         Source::TrustListing | Source::TrustBundle | Source::BundleContent => return None,
+        Source::Generator(_) | Source::GeneratorState => {
+            Watch::new(&[bursar_api::generators::API_VERSION], Detail::Whole)
+        }
+        Source::Restart => return None,
         Source::StoreVerdict => return None,
     })
 }
@@ -63,6 +67,9 @@ pub fn door(source: &Source) -> Option<Door> {
         Source::Bundle => trust::spec::door,
         Source::BundleConfigMap | Source::BundleSecret => trust::target::door,
         Source::TrustListing | Source::TrustBundle | Source::BundleContent => return None,
+        Source::Generator(_) => secrets::generators::door,
+        Source::GeneratorState => secrets::generator_state::door,
+        Source::Restart => return None,
         Source::StoreVerdict => return None,
     })
 }

@@ -1,8 +1,8 @@
 //! The CustomResourceDefinitions, generated from the types. To add a kind, add it to [`KINDS`].
 
 mod bundle;
-mod push;
 mod generators;
+mod push;
 mod schema;
 mod secrets;
 

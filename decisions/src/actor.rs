@@ -12,6 +12,8 @@ pub enum Actor {
     ClusterTrustBundle,
     TrustBundle,
     Bundle,
+    GeneratorState,
+    Restart,
 }
 
 /// Code that is generic over the machine, for callers that learn the actor from a record.
@@ -31,12 +33,14 @@ impl Actor {
             Self::ClusterTrustBundle => Source::ClusterTrustBundle,
             Self::TrustBundle => Source::TrustBundle,
             Self::Bundle => Source::Bundle,
+            Self::GeneratorState => Source::GeneratorState,
+            Self::Restart => Source::Restart,
         }
     }
 
     /// A singleton has one object, with the empty key, that always exists.
     pub fn is_singleton(self) -> bool {
-        self.source().is_published()
+        self.source().is_published() && self != Self::Restart
     }
 
     pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
@@ -46,6 +50,8 @@ impl Actor {
             Self::ClusterTrustBundle => visitor.visit::<trust::ClusterBundle>(),
             Self::TrustBundle => visitor.visit::<trust::TrustBundle>(),
             Self::Bundle => visitor.visit::<trust::bundle::Bundle>(),
+            Self::GeneratorState => visitor.visit::<crate::generator_state::GeneratorState>(),
+            Self::Restart => visitor.visit::<crate::restart::Restart>(),
         }
     }
 

@@ -42,6 +42,9 @@ facts! {
     Bundle(trust::bundle::View) as bundle,
     BundleContent(trust::bundle::Content) as bundle_content,
     BundleTarget(trust::bundle::Target) as bundle_target,
+    Generator(crate::generator::View) as generator,
+    GeneratorState(crate::generator_state::View) as generator_state,
+    RestartOrder(crate::restart::Order) as restart_order,
 }
 
 impl Fact {
@@ -57,6 +60,9 @@ impl Fact {
             Self::ClusterTrustBundle(object) => Some(&object.meta),
             Self::Bundle(object) => Some(&object.meta),
             Self::BundleTarget(object) => Some(&object.meta),
+            Self::Generator(object) => Some(&object.meta),
+            Self::GeneratorState(object) => Some(&object.meta),
+            Self::RestartOrder(order) => Some(&order.meta),
         }
     }
 
@@ -85,6 +91,7 @@ impl Fact {
             Self::Target(object) => object.controller.as_ref().map_or(&[], |owner| std::slice::from_ref(&owner.uid)),
             Self::ClusterTrustBundle(object) => object.listing.signer.as_slice(),
             Self::BundleTarget(object) => object.bundle.as_slice(),
+            Self::GeneratorState(state) => state.owner.as_ref().map_or(&[], |(_, uid)| std::slice::from_ref(uid)),
             _ => &[],
         }
     }

@@ -50,6 +50,11 @@ pub enum Source {
     BundleConfigMap,
     /// The metadata of Secrets that carry a Bundle's label.
     BundleSecret,
+    /// The generators of this kind.
+    Generator(Name),
+    GeneratorState,
+    /// Published by an ExternalSecret, under its key, while its workloads are to be restarted.
+    Restart,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -80,7 +85,10 @@ impl Source {
 
     /// Whether its facts come from an actor and not from the cluster.
     pub fn is_published(&self) -> bool {
-        matches!(self, Self::StoreVerdict | Self::TrustListing | Self::TrustBundle | Self::BundleContent)
+        matches!(
+            self,
+            Self::Restart | Self::StoreVerdict | Self::TrustListing | Self::TrustBundle | Self::BundleContent
+        )
     }
 
     /// Whether only the objects that something refers to are known, and only by their metadata.
@@ -105,6 +113,9 @@ impl Source {
             Self::TrustBundle => "TrustBundle",
             Self::Bundle => "Bundle",
             Self::BundleContent => "bundle content",
+            Self::Generator(kind) => kind,
+            Self::GeneratorState => "GeneratorState",
+            Self::Restart => "restart",
         }
     }
 }

@@ -20,6 +20,13 @@ pub struct Settings {
     /// How long a PushSecret that cannot delete its remote values holds up the deletion of its namespace.
     pub push_cleanup: Span,
     pub trust: crate::trust::Settings,
+    pub cluster_generators: bool,
+    /// Whether leases are put on record, and so renewed and revoked.
+    pub generator_state: bool,
+    /// How long a lease outlives the write of its successor.
+    pub generator_grace: Span,
+    /// The time between two restarts of workloads.
+    pub restart_interval: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +47,10 @@ impl Default for Settings {
             generic_targets: false,
             store_interval: Span::minutes(5),
             trust: crate::trust::Settings::default(),
+            cluster_generators: true,
+            generator_state: true,
+            generator_grace: Span::minutes(2),
+            restart_interval: Span::seconds(2),
             remote_writes: true,
             push_secrets: true,
             push_cleanup: Span::minutes(1),
@@ -51,5 +62,10 @@ impl Settings {
     /// Whether an object with this `spec.controller` is ours.
     pub fn serves(&self, class: &str) -> bool {
         class == self.controller_class || (class.is_empty() && self.class_rule == ClassRule::NamedOrUnset)
+    }
+
+    /// A GeneratorState names no class that ESO would respect, so beside ESO there are none of ours.
+    pub fn keeps_generator_state(&self) -> bool {
+        self.generator_state && self.class_rule == ClassRule::NamedOrUnset
     }
 }

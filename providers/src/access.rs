@@ -107,7 +107,10 @@ impl Access {
     pub fn ambient(&self, what: &str) -> Result<()> {
         let namespace = &self.owner.namespace;
         let listed = &self.environment().policy.ambient_identity_namespaces;
-        if self.owner.is_cluster_scoped() || self.context.cluster_authored || listed.iter().any(|entry| entry == "*" || entry == namespace) {
+        if self.owner.is_cluster_scoped()
+            || self.context.cluster_authored
+            || listed.iter().any(|entry| entry == "*" || entry == namespace)
+        {
             return Ok(());
         }
         Err(Error::misconfigured(format!(

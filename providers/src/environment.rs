@@ -123,7 +123,13 @@ pub struct Context {
 
 impl Context {
     pub fn new(environment: Arc<Environment>, consumer_namespace: impl Into<String>) -> Self {
-        Self { environment, consumer_namespace: consumer_namespace.into(), extra_ca: None, tokens: None, cluster_authored: false }
+        Self {
+            environment,
+            consumer_namespace: consumer_namespace.into(),
+            extra_ca: None,
+            tokens: None,
+            cluster_authored: false,
+        }
     }
 }
 

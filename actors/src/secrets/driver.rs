@@ -52,8 +52,9 @@ impl ExternalSecrets {
             .filter_map(|read| Some(Ticket::take(clients.get(usize::from(read.store))?.clone(), read.key.clone())));
         // An object with no store shares a limit with the others of its namespace.
         let identities: Vec<_> = fetch.connections.iter().map(|connection| &connection.identity).collect();
-        let lane =
-            Lane::Remote(if identities.is_empty() { digest(&object.key.namespace) } else { digest(&identities) });
+        let generates = plan_of(view.as_deref()).is_ok_and(|plan| !plan.generators.is_empty());
+        let lane = if generates { Lane::RemoteWrite } else { Lane::Remote };
+        let lane = lane(if identities.is_empty() { digest(&object.key.namespace) } else { digest(&identities) });
         let job = fetch::Job { secrets: self.0.clone(), tickets: tickets.collect(), object, fetch };
         Task::new(lane, async move || {
             Outcome::Fetched(async { job.run(plan_of(view.as_deref())?).await.map(Arc::new) }.await)

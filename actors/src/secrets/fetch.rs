@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use bursar_api::{
     SecretData, SecretValue,
     external_secret::{
-        ConversionStrategy, Data, DataFrom, DecodingStrategy, DeletionPolicy, ExternalSecretSpec, NullBytePolicy,
-        RemoteRef, SourceRef,
+        ConversionStrategy, CreationPolicy, Data, DataFrom, DecodingStrategy, DeletionPolicy, ExternalSecretSpec,
+        NullBytePolicy, RemoteRef, SourceRef,
     },
 };
 use bursar_decisions::{
@@ -18,7 +18,9 @@ use bursar_templates::{Shape, Sources, TargetInput};
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 
 use super::{
-    Secrets, markers, open, provider_failure,
+    Secrets,
+    generators::{self, Consumer, Resolved},
+    markers, open, provider_failure,
     reads::Ticket,
     spec::{self, Definition},
     target::{Content, Snapshot},
@@ -35,9 +37,13 @@ pub struct Job {
 }
 
 /// What one entry of `data` or `dataFrom` gave.
-struct Entry {
-    data: SecretData,
-    version: Option<(Name, Name)>,
+enum Entry {
+    Read {
+        data: SecretData,
+        version: Option<(Name, Name)>,
+    },
+    /// It has yet to run.
+    Generator(Box<Resolved>),
 }
 
 impl Job {
@@ -46,7 +52,7 @@ impl Job {
         let spec = definition.spec()?;
         // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
         let sources = self.sources(plan).await?;
-        let (data, versions, missing) = self.gather(&spec).await?;
+        let (data, versions, missing) = self.gather(&spec, &definition).await?;
         self.tickets.clear();
 
         let inputs = self.inputs(&definition, &spec, &data, &sources);
@@ -66,18 +72,20 @@ impl Job {
     }
 
     /// All of `dataFrom` and then all of `data`; later entries win, and the first failure in that order stands.
-    async fn gather(&self, spec: &ExternalSecretSpec) -> Result<(SecretData, Vec<(Name, Name)>, Vec<Name>), Failure> {
+    /// Generators run last, so that no failed read wastes what they made.
+    async fn gather(
+        &self,
+        spec: &ExternalSecretSpec,
+        definition: &Definition,
+    ) -> Result<(SecretData, Vec<(Name, Name)>, Vec<Name>), Failure> {
         let sets = spec.data_from.iter().map(|entry| self.set(spec, entry).boxed());
         let singles = spec.data.iter().map(|entry| self.single(spec, entry).boxed());
         let entries: Vec<BoxFuture<'_, _>> = sets.chain(singles).collect();
         let mut entries = stream::iter(entries).buffered(CONCURRENT_ENTRIES).enumerate();
-        let (mut data, mut versions, mut missing) = (SecretData::new(), BTreeSet::new(), Vec::new());
+        let (mut found, mut missing) = (Vec::new(), Vec::new());
         while let Some((index, entry)) = entries.next().await {
             match entry {
-                Ok(entry) => {
-                    data.extend(entry.data);
-                    versions.extend(entry.version);
-                }
+                Ok(entry) => found.push((index, entry)),
                 Err(failure)
                     if failure.cause == Cause::NotFound && spec.target.deletion_policy != DeletionPolicy::Retain =>
                 {
@@ -86,7 +94,41 @@ impl Job {
                 Err(failure) => return Err(failure.context(self.describe(spec, index))),
             }
         }
+        let (mut data, mut versions) = (SecretData::new(), BTreeSet::new());
+        for (index, entry) in found {
+            match entry {
+                Entry::Read { data: read, version } => {
+                    data.extend(read);
+                    versions.extend(version);
+                }
+                Entry::Generator(generator) => {
+                    let made = self.generate(spec, definition, index, &generator).boxed().await;
+                    data.extend(made.map_err(|failure| failure.context(self.describe(spec, index)))?);
+                }
+            }
+        }
         Ok((data, versions.into_iter().collect(), missing))
+    }
+
+    async fn generate(
+        &self,
+        spec: &ExternalSecretSpec,
+        definition: &Definition,
+        index: usize,
+        generator: &Resolved,
+    ) -> Result<SecretData, Failure> {
+        let consumer = Consumer {
+            object: &self.object,
+            uid: &definition.uid,
+            began: self.fetch.began,
+            entry: &index.to_string(),
+            outlived: spec.target.creation_policy != CreationPolicy::Owner,
+        };
+        let (data, entry) = (generator.run(&self.secrets, &consumer).await?, &spec.data_from[index]);
+        if entry.rewrite.is_empty() {
+            return bursar_templates::check_keys(data).map_err(content);
+        }
+        self.name_keys(entry, ConversionStrategy::default(), data).await
     }
 
     fn describe(&self, spec: &ExternalSecretSpec, index: usize) -> String {
@@ -134,7 +176,7 @@ impl Job {
         let (document, version) = self.document(ticket, remote).await?;
         let value = ticket.client.provider().await?.value(&document, remote).map_err(provider_failure)?;
         let data = bursar_templates::check_keys([(entry.secret_key.clone(), value)].into()).map_err(content)?;
-        Ok(Entry { data: decode(data, remote.decoding_strategy, remote.null_byte_policy)?, version })
+        Ok(Entry::Read { data: decode(data, remote.decoding_strategy, remote.null_byte_policy)?, version })
     }
 
     async fn set(&self, spec: &ExternalSecretSpec, entry: &DataFrom) -> Result<Entry, Failure> {
@@ -150,10 +192,16 @@ impl Job {
                 let data = self.ticket(spec, source, None)?.find(find, self.fetch.not_before).await?;
                 (data, None, find.conversion_strategy, find.decoding_strategy, find.null_byte_policy)
             }
-            (None, None) => return Err(Failure::new(Cause::Unsupported, "generators are not supported")),
+            (None, None) => {
+                let reference = source.and_then(|source| source.generator_ref.as_ref());
+                let reference = reference.ok_or_else(|| Failure::new(Cause::Misconfigured, "there is no source"))?;
+                let generator =
+                    generators::resolve(&self.secrets, &self.object.key.namespace, reference).boxed().await?;
+                return Ok(Entry::Generator(Box::new(generator)));
+            }
         };
         let data = self.name_keys(entry, conversion, data).await?;
-        Ok(Entry { data: decode(data, decoding, null_bytes)?, version })
+        Ok(Entry::Read { data: decode(data, decoding, null_bytes)?, version })
     }
 
     async fn name_keys(

@@ -3,8 +3,11 @@
 mod clients;
 mod driver;
 mod fetch;
+pub(crate) mod generator_state;
+pub mod generators;
 pub mod markers;
 mod reads;
+mod restart;
 pub(crate) mod spec;
 pub(crate) mod store;
 pub(crate) mod target;
@@ -55,6 +58,10 @@ impl Secrets {
             operator.start(Actor::ClusterSecretStore, stores);
         }
         operator.start(Actor::ExternalSecret, Arc::new(driver::ExternalSecrets(self.clone())));
+        operator.start(Actor::Restart, Arc::new(restart::Restarts::new(self.context.clone())));
+        if self.context.settings.keeps_generator_state() && self.context.settings.remote_writes {
+            operator.start(Actor::GeneratorState, Arc::new(generator_state::GeneratorStates(self.clone())));
+        }
     }
 }
 

@@ -166,6 +166,7 @@ fn plan(key: &Key, metadata: &Metadata, spec: ExternalSecretSpec, stores: &mut V
         template_sources: sources.collect::<BTreeSet<_>>().into_iter().collect(),
         reads,
         generators,
+        restarts: super::restart::workloads(&metadata.annotations)?,
         refresh: refresh(&spec)?,
     };
     if plan.immutable && plan.is_generic() {

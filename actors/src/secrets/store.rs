@@ -66,11 +66,7 @@ fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definitio
             regexes: condition.namespace_regexes,
         });
     let references = store.references().into_iter().map(|reference| Reference {
-        source: match reference.kind {
-            ReferenceKind::Secret => Source::Secret,
-            ReferenceKind::ConfigMap => Source::ConfigMap,
-            ReferenceKind::ServiceAccount => Source::ServiceAccount,
-        },
+        source: source_of(reference.kind),
         namespace: reference.namespace.map(Name::from),
         name: reference.name.into(),
     });
@@ -91,6 +87,14 @@ fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definitio
         local_namespace: store.local_source().map(Name::from),
     };
     Ok((config, Definition { store }))
+}
+
+pub(super) fn source_of(kind: ReferenceKind) -> Source {
+    match kind {
+        ReferenceKind::Secret => Source::Secret,
+        ReferenceKind::ConfigMap => Source::ConfigMap,
+        ReferenceKind::ServiceAccount => Source::ServiceAccount,
+    }
 }
 
 pub struct Stores(pub Arc<Secrets>);

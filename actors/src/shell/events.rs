@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bursar_cluster::{Resource, Write};
-use bursar_decisions::{Event, Id, Name, Severity, Urgency};
+use bursar_decisions::{Event, Id, Name, Severity, Source, Urgency};
 use futures::FutureExt;
 use serde_json::json;
 
@@ -14,6 +14,9 @@ const MOST_WAITING: usize = 1000;
 
 pub fn emit(context: &Arc<Context>, object: &Id, uid: Option<Name>, event: Event) {
     let Event { severity, reason, message } = event;
+    // A restart is no object, so its Events are those of the ExternalSecret that ordered it.
+    let orderer = (object.source == Source::Restart).then(|| Source::ExternalSecret.at(object.key.clone()));
+    let object = orderer.as_ref().unwrap_or(object);
     let (kind, key) = (object.source.kind(), &object.key);
     // `?` escapes what users wrote, so that it cannot forge a line or steer a terminal.
     match severity {

@@ -46,6 +46,8 @@ pub struct Fetch {
     pub reads: Vec<Read>,
     /// A read may be shared if it began at this time or later.
     pub not_before: Time,
+    /// When the pass began, for the record of a lease.
+    pub began: Time,
     /// The inputs that the target is known to be rendered from. If they come up again, nothing is rendered.
     pub rendered_from: Option<Fingerprint>,
 }
@@ -67,6 +69,8 @@ pub enum Why {
     /// The last pass failed.
     Retry,
     Deleting,
+    /// The lease of a generated credential is about to end.
+    Expiring,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -146,7 +150,9 @@ impl Why {
     pub fn urgency(&self) -> Urgency {
         match self {
             Self::Interval | Self::Joined | Self::Retry | Self::SourceChanged => Urgency::Refresh,
-            Self::New | Self::Edited | Self::TargetMissing | Self::Drift(_) | Self::Deleting => Urgency::Change,
+            Self::Expiring | Self::New | Self::Edited | Self::TargetMissing | Self::Drift(_) | Self::Deleting => {
+                Urgency::Change
+            }
         }
     }
 }

@@ -76,6 +76,7 @@ impl Machine for ExternalSecret {
         for id in &view.stores {
             store::needs(id, &object.key.namespace, facts, settings, &mut needs);
         }
+        needs.extend(view.generators(object, facts, settings).needs());
         let Some(plan) = view.plan.as_ref().ok().filter(|plan| settings.generic_targets || !plan.is_generic()) else {
             return needs;
         };
@@ -89,6 +90,7 @@ impl Machine for ExternalSecret {
 
     fn tolerates(source: &Source) -> bool {
         source.is_on_demand()
+            || matches!(source, Source::Generator(_) | Source::GeneratorState)
             || matches!(source, Source::SecretStore | Source::ClusterSecretStore | Source::GenericTarget(_))
     }
 
@@ -111,9 +113,12 @@ impl Machine for ExternalSecret {
         let Some(view) = step.own().and_then(Fact::external_secret) else { return };
         let (facts, settings, key) = (step.facts, step.settings, &step.object.key);
         let access: Vec<_> = view.stores.iter().map(|id| store::access(id, &key.namespace, facts, settings)).collect();
-        if access.contains(&Access::Foreign) || (access.is_empty() && !settings.serves("")) {
+        let generators = view.generators(step.object, facts, settings);
+        let unclaimed = access.is_empty() && !settings.serves("") && !generators.is_ours();
+        if access.contains(&Access::Foreign) || generators.is_foreign() || unclaimed {
             return;
         }
+        crate::restart::order(step, view);
         self.abandon_outdated_pass(step, view, &access);
         if view.meta.deleting {
             return self.say_farewell(step, view);
@@ -136,6 +141,7 @@ impl Machine for ExternalSecret {
                     plan,
                     status: &view.status,
                     access: &access,
+                    generators,
                 };
                 self.advance(step, &situation);
             }

@@ -140,6 +140,7 @@ impl Pass {
             connections: situation.connections().cloned().collect(),
             reads: plan.reads.clone(),
             not_before: if matches!(self.why, Why::New | Why::Edited) { view.meta.seen } else { self.began },
+            began: self.began,
             rendered_from,
         };
         Next::Run(Doing::Fetch, Effect::Fetch(Box::new(fetch)))

@@ -25,6 +25,7 @@ pub struct Situation<'a> {
     pub status: &'a Status,
     /// One for each store.
     pub access: &'a [Access],
+    pub generators: crate::generator::Used<'a>,
 }
 
 /// What the refresh policy says.
@@ -99,13 +100,13 @@ impl<'a> Situation<'a> {
         if synced.at > self.now {
             return Due::Now(Why::Interval);
         }
-        // Nothing but its own interval reruns a generator.
+        // Nothing but its own interval or lease reruns a generator.
         let wakeable = self.plan.generators.is_empty();
-        let next = synced.at + interval;
+        let next = (synced.at + interval).min(self.generators.renewal(synced.at).unwrap_or(Time(i64::MAX)));
         let why = if failing && (wakeable || next <= self.now) {
             Why::Retry
         } else if next <= self.now {
-            Why::Interval
+            if next < synced.at + interval { Why::Expiring } else { Why::Interval }
         } else if wakeable && self.sources_changed(sources, synced.at) {
             Why::SourceChanged
         } else if failing {
@@ -139,7 +140,7 @@ impl<'a> Situation<'a> {
     pub fn circumstances(&self) -> u64 {
         let target = [self.plan.target.clone(), unmanaged(self.plan)]
             .map(|id| self.facts.get(&id).and_then(Fact::meta).map(|meta| meta.version));
-        digest(&(self.view.spec.fingerprint, self.access, self.sources(), target))
+        digest(&(self.view.spec.fingerprint, self.access, self.sources(), target, self.generators.versions()))
     }
 
     fn sources_changed(&self, before: Option<u64>, synced: Time) -> bool {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Refresh;
 use crate::{
-    Failure, Fingerprint, Id, Name, Ready, Sealed, Source, Time,
+    Facts, Failure, Fingerprint, Id, Name, Ready, Sealed, Settings, Source, Time,
+    generator::Used,
     object::{Controller, Finalizer, Meta},
 };
 
@@ -37,6 +38,7 @@ pub struct Plan {
     /// The ConfigMaps and Secrets of `templateFrom`.
     pub template_sources: Vec<Id>,
     pub generators: Vec<Generator>,
+    pub restarts: Vec<crate::restart::Workload>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -100,7 +102,7 @@ pub struct Stamp {
     pub synced: Synced,
     /// Stands for all that the content was rendered from.
     pub inputs: Fingerprint,
-    /// Random, and new whenever a write changes data that was already there.
+    /// Random, and new whenever a write changes data that was already there. Present until the restarts for it are done.
     pub change: Option<Name>,
     /// Whether the writer's own keys are as it wrote them.
     pub intact: bool,
@@ -113,6 +115,13 @@ pub struct Live {
     /// Whether this ExternalSecret's field manager has written to it.
     pub written_by_us: bool,
     pub object: Sealed,
+}
+
+impl View {
+    pub fn generators<'a>(&'a self, object: &'a Id, facts: &'a Facts, settings: &'a Settings) -> Used<'a> {
+        let generators = self.plan.as_ref().map_or(&[][..], |plan| &plan.generators);
+        Used { generators, namespace: &object.key.namespace, uid: &self.meta.uid, facts, settings }
+    }
 }
 
 impl Plan {

@@ -158,6 +158,7 @@ impl News {
             Why::Drift(manager) => vec![format!("it had been edited{}", by(manager.as_ref()))],
             Why::SourceChanged if self.sources.is_empty() => vec!["a store or a template source changed".into()],
             Why::SourceChanged => self.sources,
+            Why::Expiring => vec!["the lease of its generated credential was about to end".into()],
             _ if is_generated => vec!["its refresh interval ran out, which reruns its generator".into()],
             _ => Vec::new(),
         };

@@ -55,7 +55,7 @@ pub fn condition(fact: &Fact) -> Option<Ready> {
 
 /// Whether its objects get a condition.
 pub fn reports(actor: Actor) -> bool {
-    !actor.is_singleton() && actor != Actor::ClusterTrustBundle
+    !actor.is_singleton() && !matches!(actor, Actor::ClusterTrustBundle | Actor::GeneratorState | Actor::Restart)
 }
 
 /// Whether it is something that bursar writes.
@@ -67,6 +67,8 @@ pub fn is_output(fact: &Fact) -> bool {
 pub fn routine(actor: Actor) -> &'static str {
     match actor {
         Actor::Bundle | Actor::ClusterTrustBundle => "A check for expiring certificates",
+        Actor::GeneratorState => "The revocation",
+        Actor::Restart => "The next restart",
         _ if is_store(actor) => "A validation",
         _ => "A refresh",
     }

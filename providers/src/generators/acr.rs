@@ -115,7 +115,8 @@ impl Recipe for Spec {
             let response = http.send(&request).await?;
             response.success::<Value>()?[wanted].as_str().map(String::from).ok_or_else(|| response.nonsense())
         };
-        let mut token = exchange("exchange", "access_token", &entra, ("tenant", &self.tenant_id), "refresh_token").await?;
+        let mut token =
+            exchange("exchange", "access_token", &entra, ("tenant", &self.tenant_id), "refresh_token").await?;
         if !self.scope.is_empty() {
             token = exchange("token", "refresh_token", &token, ("scope", &self.scope), "access_token").await?;
         }

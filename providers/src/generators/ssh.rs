@@ -44,8 +44,13 @@ impl Algorithm {
     fn generate(self) -> Option<Pair> {
         Some(match self {
             Self::Rsa(size) => {
-                let [_, n, e, d, p, q, _, _, inverse] = rsa_numbers(rsa::KeyPair::generate(size).ok()?.as_der().ok()?.as_ref())?;
-                Pair { name: "ssh-rsa".into(), public: vec![e.clone(), n.clone()], private: vec![n, e, d, inverse, p, q] }
+                let [_, n, e, d, p, q, _, _, inverse] =
+                    rsa_numbers(rsa::KeyPair::generate(size).ok()?.as_der().ok()?.as_ref())?;
+                Pair {
+                    name: "ssh-rsa".into(),
+                    public: vec![e.clone(), n.clone()],
+                    private: vec![n, e, d, inverse, p, q],
+                }
             }
             Self::Ecdsa(bits, algorithm) => {
                 let pair = EcdsaKeyPair::generate(algorithm).ok()?;
@@ -66,7 +71,9 @@ impl Algorithm {
 /// The nine integers of the PKCS #1 key inside PKCS #8. DER writes an integer just as SSH does.
 fn rsa_numbers(pkcs8: &[u8]) -> Option<[Vec<u8>; 9]> {
     let members = |der: &[u8]| {
-        yasna::parse_der(der, |reader| reader.collect_sequence_of(|member| Ok(member.read_tagged_der()?.value().to_vec())))
+        yasna::parse_der(der, |reader| {
+            reader.collect_sequence_of(|member| Ok(member.read_tagged_der()?.value().to_vec()))
+        })
     };
     members(members(pkcs8).ok()?.get(2)?).ok()?.try_into().ok()
 }

@@ -180,7 +180,10 @@ async fn revoke(client: &Client, lease: &Lease) -> Result<()> {
         Ok(())
     };
     let request = client.request("RevokeAccessor", Method::POST, &["auth/token/revoke-accessor"]);
-    by_id.await.and(by_accessor(request, &lease.accessor).await).map_err(|error: Error| error.during("cannot revoke"))?;
+    by_id
+        .await
+        .and(by_accessor(request, &lease.accessor).await)
+        .map_err(|error: Error| error.during("cannot revoke"))?;
     // Nothing hangs on that login now. Where the policy does not let us end it, it expires.
     by_accessor(client.revoke_accessor(), &lease.login_accessor).await.ok();
     Ok(())

@@ -84,7 +84,8 @@ impl Composer<'_> {
             .as_ref()
             .map(|before| before.data != after.data || (after.layout == Layout::Custom && before.hash != after.hash));
         if let Some(content) = content.filter(|content| content.stamped && refusal.is_none()) {
-            let renewed = data_changed.unwrap_or(content.unrepeatable) && !self.first_sync;
+            let renewed =
+                data_changed.unwrap_or(content.unrepeatable) && !self.first_sync && !self.plan.restarts.is_empty();
             let revision = if renewed {
                 Some(format!("{:016x}", rand::random::<u64>()))
             } else {

@@ -55,6 +55,8 @@ impl Stamp {
     }
 
     pub fn fact(self, target: &Snapshot, keyring: &Keyring) -> Option<external_secret::Stamp> {
+        // The restarts leave their revision beside the stamp when they are through.
+        let is_done = |revision: &String| target.metadata.annotations.values().any(|value| value == revision);
         Some(external_secret::Stamp {
             synced: Synced {
                 revision: spec::revision(keyring, &self.uid, &self.resource_version),
@@ -63,7 +65,7 @@ impl Stamp {
             inputs: self.inputs.parse().ok()?,
             intact: self.hash_in(target) == self.hash,
             writer: self.uid.into(),
-            change: self.revision.map(Into::into),
+            change: self.revision.filter(|revision| !is_done(revision)).map(Into::into),
         })
     }
 }
