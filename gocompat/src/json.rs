@@ -92,27 +92,34 @@ fn write(out: &mut Vec<u8>, value: &RawValue, html: Html, depth: usize) {
 }
 
 /// Appends a quoted string. As in Go, each byte that is not UTF-8 becomes `\ufffd`.
-pub fn write_string(out: &mut Vec<u8>, text: &[u8], html: Html) {
-    out.push(b'"');
-    for chunk in text.utf8_chunks() {
-        for c in chunk.valid().chars() {
-            match c {
-                '"' | '\\' => out.extend([b'\\', c as u8]),
-                '\n' => out.extend(br"\n"),
-                '\r' => out.extend(br"\r"),
-                '\t' => out.extend(br"\t"),
-                '\u{8}' => out.extend(br"\b"),
-                '\u{c}' => out.extend(br"\f"),
-                '<' | '>' | '&' if html == Html::Literal => out.push(c as u8),
-                '\0'..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
-                    out.extend(format!("\\u{:04x}", c as u32).bytes());
-                }
-                ' '..='\x7f' => out.push(c as u8),
-                _ => out.extend(c.encode_utf8(&mut [0; 4]).bytes()),
-            }
+pub fn write_string(out: &mut Vec<u8>, mut text: &[u8], html: Html) {
+    const PLAIN: [bool; 256] = {
+        let (mut plain, mut byte) = ([false; 256], b' ');
+        while byte.is_ascii() {
+            plain[byte as usize] = !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&');
+            byte += 1;
         }
-        chunk.invalid().iter().for_each(|_| out.extend(br"\ufffd"));
+        plain
+    };
+    out.push(b'"');
+    while let Some(special) = text.iter().position(|&byte| !PLAIN[usize::from(byte)]) {
+        out.extend_from_slice(&text[..special]);
+        text = &text[special..];
+        let c = text[..text.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+        let bytes = text.split_off(..c.map_or(1, char::len_utf8)).unwrap_or_default();
+        match c {
+            None => out.extend(br"\ufffd"),
+            Some('"' | '\\') => out.extend([b'\\', bytes[0]]),
+            Some('\u{8}' | '\t' | '\n' | '\u{c}' | '\r') => out.extend([b'\\', b"btn fr"[usize::from(bytes[0] - 8)]]),
+            Some('<' | '>' | '&') if html == Html::Literal => out.extend(bytes),
+            Some(c @ ('\0'..='\x7f' | '\u{2028}' | '\u{2029}')) => {
+                out.extend(br"\u");
+                out.extend([12, 8, 4, 0].map(|shift| b"0123456789abcdef"[c as usize >> shift & 15]));
+            }
+            Some(_) => out.extend(bytes),
+        }
     }
+    out.extend_from_slice(text);
     out.push(b'"');
 }
 

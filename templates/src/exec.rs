@@ -29,10 +29,12 @@ pub fn execute(program: &Program, name: &str, dot: &Value, missing: Missing, run
         main,
         missing,
         run,
-        out: Vec::with_capacity(128),
-        variables: Vec::new(),
+        out: Vec::with_capacity(
+            64 + main.iter().map(|node| if let Node::Text(text) = node { text.len() } else { 16 }).sum::<usize>(),
+        ),
+        variables: Vec::with_capacity(8),
         frame: 0,
-        arguments: Vec::new(),
+        arguments: Vec::with_capacity(8),
         depth: 0,
     };
     machine.template(main, dot)?;
@@ -123,6 +125,7 @@ impl Machine<'_> {
         match self.pipeline(pipeline, dot)? {
             _ if !pipeline.binds.is_empty() => Ok(()),
             Value::Nil => self.write(b"<no value>"),
+            Value::Text(text) => self.write(&text),
             value => self.write(&format::display(self.run, &value)?),
         }
     }
@@ -231,6 +234,12 @@ impl Machine<'_> {
                 term => self.term(term, dot),
             };
         };
+        if let (Term::Dot, Value::Map(map), [], [], None) = (&operand.term, dot, path, arguments, &piped)
+            && let Some(value) = map.get(last)
+        {
+            // `.key` is most of every template.
+            return Ok(value);
+        }
         let mut receiver = self.term(&operand.term, dot)?;
         for name in path {
             receiver = self.field(receiver, name, &[], None, dot)?;

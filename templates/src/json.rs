@@ -7,7 +7,7 @@ use bursar_gocompat::{
 };
 
 use crate::{
-    error::{Because, Result},
+    error::Result,
     format, number,
     run::{Run, check_length},
     unicode,
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
             b"null" => Ok(Value::Nil),
             b"true" | b"false" => Ok(Value::Bool(word == b"true")),
             _ => match number::parse_float(word) {
-                Some(value) if word.find_byteset(b".eE").is_some() => Ok(Value::Float(value)),
+                Some(value) if word.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E')) => Ok(Value::Float(value)),
                 Some(value) => integer(self.run, word, value),
                 None => {
                     self.overflowed = true;
@@ -108,7 +108,9 @@ impl<'a> Reader<'a> {
         if !escapes {
             return Ok(quoted[1..end].to_vec());
         }
-        Ok(json::string(serde_json::from_slice(quoted).because("invalid JSON")?).unwrap_or_default().into_bytes())
+        // The short way fails only on an unpaired surrogate.
+        let string = serde_json::from_slice(quoted).ok().or_else(|| json::string(json::parse(quoted).ok()?));
+        Ok(string.ok_or("invalid JSON")?.into_bytes())
     }
 }
 
@@ -163,7 +165,7 @@ impl Writer<'_> {
     }
 
     fn string(&mut self, text: &[u8]) {
-        self.out.reserve(text.len() + 2);
+        self.out.reserve(text.len() + text.len() / 16 + 8);
         json::write_string(&mut self.out, text, if self.style == Style::Raw { Html::Literal } else { Html::Escaped });
     }
 

@@ -11,6 +11,8 @@ pub struct Program {
     pub named: BTreeMap<Text, Vec<Node>>,
     /// Whether any whole number serves as an `int` and any map as a dict. Go wants the exact type.
     pub coerces: bool,
+    /// Tokens or operands, which its memory grows with.
+    pub size: usize,
 }
 
 pub enum Node {

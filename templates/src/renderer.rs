@@ -11,13 +11,11 @@ use crate::{
     go, handlebars, json,
     program::Program,
     run::{self, Run},
-    value::{Map, MapKind, Text, Value},
+    value::{Entries, Map, MapKind, Text, Value},
 };
 
-/// Bytes of template text that each cache may stand for.
-const CACHED_TEXT: u64 = 4 << 20;
-/// Added to each template's length, so that tiny ones cannot crowd the memory.
-const ENTRY_WEIGHT: u32 = 256;
+/// The memory that each cache may take, by an estimate.
+const CACHE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
@@ -57,8 +55,8 @@ pub(crate) struct Syntax {
 
 impl Syntax {
     fn new(delimiters: Option<Delimiters>) -> Self {
-        let weigh = |text: &Vec<u8>, _: &Arc<Program>| text.len() as u32 + ENTRY_WEIGHT;
-        Self { delimiters, programs: Cache::builder().max_capacity(CACHED_TEXT).weigher(weigh).build() }
+        let weigh = |text: &Vec<u8>, program: &Arc<Program>| (256 + 2 * text.len() + 128 * program.size) as u32;
+        Self { delimiters, programs: Cache::builder().max_capacity(CACHE_BYTES).weigher(weigh).build() }
     }
 
     pub(crate) fn parse(&self, source: &[u8]) -> Result<Arc<Program>> {
@@ -130,6 +128,7 @@ fn narrow(value: &mut Value) {
 
 /// Go's `map[string]string`, which no function can change: templates that share it cannot affect each other.
 pub(crate) fn strings<'a>(pairs: impl IntoIterator<Item = (&'a str, SecretValue)>) -> Value {
-    let entries = pairs.into_iter().map(|(key, value)| (Text::new(key), Value::Text(Text(value))));
-    Value::Map(Map::new(MapKind::Strings, entries.collect()))
+    let mut entries = Entries::new();
+    entries.extend(pairs.into_iter().map(|(key, value)| (Text::new(key), Value::Text(Text(value)))));
+    Value::Map(Map::new(MapKind::Strings, entries))
 }

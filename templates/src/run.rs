@@ -3,17 +3,19 @@
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
+    rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use crate::{
     error::{Cause, Result},
-    functions::Pattern,
+    functions::{OpenArchive, Pattern},
     value::{Entries, List, ListKind, Map, MapKind, Text, Value},
 };
 
 const MAX_TEMPLATE: usize = 1 << 20;
+const MAX_TOKENS: usize = 100_000;
 const MAX_TEXT: usize = 4 << 20;
 const MAX_MEMORY: usize = 64 << 20;
 const MAX_STEPS: usize = 2_000_000;
@@ -35,6 +37,11 @@ pub fn check_template(source: &[u8]) -> Result<()> {
     within(source.len(), MAX_TEMPLATE, "the template is larger than 1 MiB")
 }
 
+/// A parsed token takes a hundred times the memory of its text.
+pub fn check_tokens(count: usize) -> Result<()> {
+    within(count, MAX_TOKENS, "the template has more than 100,000 tokens")
+}
+
 /// Call it before building a string whose length the template chooses.
 pub fn check_length(length: usize) -> Result<()> {
     within(length, MAX_TEXT, "a string is larger than 4 MiB")
@@ -54,6 +61,8 @@ pub struct Run {
     tangled: RefCell<Vec<Map>>,
     /// Compiled patterns. Computed ones may hold values, so they live here only.
     pub patterns: RefCell<BTreeMap<Text, Arc<Pattern>>>,
+    /// The PKCS#12 archive opened last: opening is slow by design, and one template wants its key, the next its chain.
+    pub archive: RefCell<Option<Rc<OpenArchive>>>,
 }
 
 impl Run {
@@ -66,6 +75,7 @@ impl Run {
             random: Cell::default(),
             tangled: RefCell::default(),
             patterns: RefCell::default(),
+            archive: RefCell::default(),
         }
     }
 

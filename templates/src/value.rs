@@ -165,7 +165,7 @@ impl Map {
     }
 
     fn release(&mut self, orphans: &mut Vec<Value>) {
-        if let Some(entries) = Rc::get_mut(&mut self.entries).filter(|_| self.kind == MapKind::Any) {
+        if let Some(entries) = Rc::get_mut(&mut self.entries) {
             orphans.extend(mem::take(entries.get_mut()).into_values().filter(Value::is_container));
         }
     }
@@ -186,13 +186,17 @@ fn dismantle(release: impl FnOnce(&mut Vec<Value>)) {
 
 impl Drop for List {
     fn drop(&mut self) {
-        dismantle(|orphans| self.release(orphans));
+        if Rc::strong_count(&self.items) == 1 && self.items().iter().any(Value::is_container) {
+            dismantle(|orphans| self.release(orphans));
+        }
     }
 }
 
 impl Drop for Map {
     fn drop(&mut self) {
-        dismantle(|orphans| self.release(orphans));
+        if Rc::strong_count(&self.entries) == 1 && self.entries().values().any(Value::is_container) {
+            dismantle(|orphans| self.release(orphans));
+        }
     }
 }
 

@@ -73,20 +73,24 @@ fn the_keys_of_a_target_share_one_account() {
 #[test]
 fn deep_or_large_templates_are_refused() {
     exceeds(Go, &"x".repeat((1 << 20) + 1), "1 MiB");
-    exceeds(Go, &nest(20_000, "{{ if 1 }}", "", "{{ end }}"), "nest");
+    exceeds(Go, &nest(10_000, "{{ if 1 }}", "", "{{ end }}"), "nest");
     exceeds(Go, &format!("{{{{ {} }}}}", nest(20_000, "(", "1", ")")), "nest");
     exceeds(Go, "{{ define \"a\" }}{{ range 1 }}{{ template \"a\" }}{{ end }}{{ end }}{{ template \"a\" }}", "nest");
     exceeds(Handlebars, &nest(20_000, "{{#if x}}", "", "{{/if}}"), "nest");
     exceeds(Handlebars, &nest(20_000, "{{#if x}}{{! {{/if}}\\{{/if}}", "", ""), "nest");
     exceeds(Handlebars, &format!("{{{{#if x}}}}{}{{{{/if}}}}", "{{else if x}}".repeat(20_000)), "nest");
     exceeds(Handlebars, &format!("{{{{not {}}}}}", nest(20_000, "(or ')}}' ", "1", ")")), "nest");
-    exceeds(Handlebars, &"{{x}}".repeat(10_001), "tags");
+    exceeds(Handlebars, &"{{x}}".repeat(20_000), "tags");
+    exceeds(Go, &"{{.x}}".repeat(40_000), "tokens");
 }
 
 #[test]
 fn the_deepest_template_can_encode_the_deepest_value() {
     let value = nest(99, "[", "", "]");
-    let call = format!("(fromYaml `k: {value}` | deepCopy | toYaml | fromYaml | toJson | fromJson | print | len)");
+    let pattern = nest(24, "(x|y", "z", ")+");
+    let call = format!(
+        "(fromYaml `k: {value}` | deepCopy | toYaml | fromYaml | toJson | fromJson | print | mustRegexFind `{pattern}` | len)"
+    );
     assert!(on_small_stack(Go, &format!("{{{{ {} }}}}", nest(148, "(now.AddDate 0 0 ", &call, ").Day"))).is_ok());
     assert!(on_small_stack(Go, &nest(148, "{{ range 1 }}", &format!("{{{{ {call} }}}}"), "{{ end }}")).is_ok());
     assert_eq!(on_small_stack(Handlebars, &nest(50, "{{#with @root}}", "{{x}}", "{{/with}}")).unwrap(), "x");

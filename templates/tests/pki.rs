@@ -46,6 +46,13 @@ fn every_kind_of_key_survives_a_trip_through_pkcs12() {
 }
 
 #[test]
+fn an_archive_that_was_just_opened_still_needs_its_password() {
+    let template = r#"{{ $c := genCAWithKey "a" 1 (genPrivateKey "ecdsa") }}
+        {{- $p := pemToPkcs12Pass $c.Cert $c.Key "pw" | b64dec }}{{ pkcs12certPass "pw" $p }}{{ pkcs12key $p }}"#;
+    assert!(text(Engine::Go, template, &data(&[])).unwrap_err().contains("pkcs12key: wrong password"));
+}
+
+#[test]
 fn a_trust_store_keeps_two_certificates_with_one_subject() {
     let authority = r#"(genCAWithKey "same" 1 (genPrivateKey "ecdsa")).Cert"#;
     let store = run(&format!(r#"{{{{ pemTruststoreToPKCS12Pass (print {authority} {authority} "\n") "pw" }}}}"#));

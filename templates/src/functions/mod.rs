@@ -18,6 +18,7 @@ mod version;
 
 use std::{collections::HashMap, sync::LazyLock};
 
+pub use pki::OpenArchive;
 pub use regex::Pattern;
 pub use time::{MONTHS, Time, WEEKDAYS};
 pub use version::Version;

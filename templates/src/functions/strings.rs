@@ -13,11 +13,11 @@ use crate::{
 
 pub const FUNCTIONS: &[Definition] = &[
     fixed("hello", &[], |c| c.text("Hello!")),
-    fixed("trim", &[Str], |c| c.part(0, trim(c.str(0), char::is_whitespace))),
+    fixed("trim", &[Str], |c| c.part(0, c.str(0).trim_with(char::is_whitespace))),
     fixed("trimAll trimall", &[Str, Str], |c| {
         let mut set: Vec<_> = unicode::chars(c.str(0)).collect();
         set.sort_unstable();
-        c.part(1, trim(c.str(1), |c| set.binary_search(&c).is_ok()))
+        c.part(1, c.str(1).trim_with(|c| set.binary_search(&c).is_ok()))
     }),
     fixed("trimPrefix", &[Str, Str], |c| c.part(1, c.str(1).strip_prefix(c.str(0)).unwrap_or(c.str(1)))),
     fixed("trimSuffix", &[Str, Str], |c| c.part(1, c.str(1).strip_suffix(c.str(0)).unwrap_or(c.str(1)))),
@@ -45,6 +45,7 @@ pub const FUNCTIONS: &[Definition] = &[
     }),
     fixed("replace", &[Str, Str, Str], |c| match (c.str(0), c.str(2)) {
         ([], text) => c.text(join([&[][..]].into_iter().chain(split(text, &[], -1)).chain([&[][..]]), c.str(1))?),
+        (&[old], text) => c.text(join(text.split(|&byte| byte == old), c.str(1))?),
         (old, text) => c.text(join(text.split_str(old), c.str(1))?),
     }),
     fixed("indent", &[INT, Str], |c| c.text(&indent(c)?[1..])),
@@ -92,12 +93,8 @@ pub fn to_texts(run: &Run, value: &Value) -> Result<Vec<Text>> {
     if let Value::List(list) = value { convert(&list.items()) } else { convert(std::slice::from_ref(value)) }
 }
 
-fn trim(text: &[u8], unwanted: impl Fn(char) -> bool) -> &[u8] {
-    text.trim_with(unwanted)
-}
-
 fn join<'a>(parts: impl IntoIterator<Item = &'a [u8]>, separator: &[u8]) -> Result<Vec<u8>> {
-    let mut out = Vec::new();
+    let mut out = Vec::with_capacity(56);
     for (index, part) in parts.into_iter().enumerate() {
         out.extend_from_slice(if index > 0 { separator } else { &[] });
         out.extend_from_slice(part);
@@ -114,6 +111,7 @@ fn split<'a>(text: &'a [u8], separator: &'a [u8], most: i64) -> impl Iterator<It
         let cut = match separator {
             _ if number == most as u64 => None,
             [] => Some(text.split_at(unicode::runes(text).next()?.1.len())).filter(|(_, tail)| !tail.is_empty()),
+            &[byte] => text.find_byte(byte).map(|at| (&text[..at], &text[at + 1..])),
             _ => text.split_once_str(separator),
         };
         rest = cut.map(|(_, tail)| tail);

@@ -7,6 +7,7 @@ use crate::{
     Delimiters,
     error::{Position, Result},
     program::Number,
+    run::check_tokens,
     unicode,
     value::Text,
 };
@@ -103,6 +104,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn comment(&mut self) -> Result<()> {
+        check_tokens(self.tokens.len())?;
         self.take(self.rest[2..].find(b"*/").ok_or("unclosed comment")? + 4);
         if self.close() { Ok(()) } else { Err("a comment must end at the closing delimiter".into()) }
     }
@@ -111,6 +113,7 @@ impl<'a> Lexer<'a> {
         self.push(Kind::Open, opened);
         let mut after_space = false;
         loop {
+            check_tokens(self.tokens.len())?;
             let position = self.position;
             if self.close() {
                 self.push(Kind::Close, position);

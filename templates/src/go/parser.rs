@@ -20,7 +20,7 @@ pub fn parse(source: &[u8], delimiters: &Delimiters) -> Result<Program> {
         Ending::Else | Ending::End => Err("else or end without a block".into()),
     });
     let main = parsed.map_err(|fault| fault.at(tokens[parser.next.saturating_sub(1)].position))?;
-    Ok(Program { main, ..parser.program })
+    Ok(Program { main, size: tokens.len(), ..parser.program })
 }
 
 /// What stopped a run of nodes.
@@ -218,7 +218,7 @@ impl<'a> Parser<'a> {
     fn pipeline(&mut self, most_variables: usize) -> Result<Pipeline> {
         let position = self.peek().position;
         let (binds, assigns) = self.bindings(most_variables)?;
-        let mut commands = Vec::new();
+        let mut commands = Vec::with_capacity(1);
         while commands.is_empty() || !matches!(self.peek().kind, Kind::Close | Kind::Sign(b')')) {
             let command = self.command()?;
             if !commands.is_empty() && is_constant(&command.head) {

@@ -3,24 +3,29 @@
 use crate::error::{Cause, Position, Result};
 
 const MAX_NESTING: usize = 50;
-const MAX_TAGS: usize = 10_000;
+const MAX_TAG_BYTES: usize = 64 << 10;
 
 pub const NO_LITERALS: &str = "array and object literals are not supported: use list or dict";
 
-pub fn check(source: &str) -> Result<()> {
+pub const NO_PARTIALS: &str = "partials and decorators are not supported";
+
+/// Returns how many bytes the tags take.
+pub fn check(source: &str) -> Result<usize> {
     let mut scanner = Scanner { rest: source, blocks: Vec::new() };
-    for _ in 0..=MAX_TAGS {
-        if !scanner.skip_text("{{") {
-            return Ok(());
-        }
+    let mut size = 0;
+    while scanner.skip_text("{{") {
         let before = &source[..source.len() - scanner.rest.len()];
         scanner.tag().map_err(|fault| {
             let (line, column) =
                 (before.split('\n').count(), before.chars().rev().take_while(|&c| c != '\n').count() + 1);
             fault.at(Position { line: line as u32, column: column as u32 })
         })?;
+        size += source.len() - before.len() - scanner.rest.len();
+        if size > MAX_TAG_BYTES {
+            return Err(Cause::Limit("the template's tags take more than 64 KiB").into());
+        }
     }
-    Err(Cause::Limit("the template has more than 10,000 tags").into())
+    Ok(size)
 }
 
 struct Scanner<'a> {
@@ -60,6 +65,9 @@ impl Scanner<'_> {
         }
         let raw = self.rest.starts_with("{{{{");
         self.rest = self.rest.trim_start_matches(['{', '~', ' ', '\t', '\n', '\r']);
+        if self.rest.trim_start_matches(['#', ' ', '\t', '\n', '\r']).starts_with(['>', '*']) {
+            return Err(NO_PARTIALS.into());
+        }
         let closes = self.rest.starts_with('/');
         let chained = self.rest.strip_prefix("else").or(self.rest.strip_prefix('^'));
         match self.blocks.last_mut() {

@@ -21,7 +21,7 @@ use crate::{
 
 pub fn parse(source: &[u8]) -> Result<Program> {
     let source = str::from_utf8(source).because("a Handlebars template must be UTF-8")?;
-    guard::check(source)?;
+    let size = guard::check(source)?;
     let template = Template::compile(source).map_err(|error| {
         let (line, column) = error.pos().unwrap_or((1, 1));
         Fault::from("invalid Handlebars syntax").at(Position { line: line as u32, column: column as u32 })
@@ -30,7 +30,7 @@ pub fn parse(source: &[u8]) -> Result<Program> {
         Scope { context: Place { variable: Variable::ROOT, path: Vec::new() }, names: Vec::new(), iterates: false };
     let mut reducer = Reducer { scopes: vec![root], position: Position { line: 1, column: 1 } };
     let main = reducer.block(Some(&template)).map_err(|fault| fault.at(reducer.position))?;
-    Ok(Program { main, coerces: true, ..Program::default() })
+    Ok(Program { main, coerces: true, size, ..Program::default() })
 }
 
 /// A variable of the program, and a path into its value.
@@ -69,7 +69,7 @@ impl Reducer {
                     nodes.push(Node::Action(self.pipeline(Function::of(&helpers::SHOW), vec![value], None)));
                 }
                 TemplateElement::HelperBlock(tag) => nodes.extend(self.section(tag)?),
-                _ => return Err("partials and decorators are not supported".into()),
+                _ => return Err(guard::NO_PARTIALS.into()),
             }
         }
         Ok(nodes)

@@ -10,6 +10,7 @@ mod pkcs12;
 use aws_lc_rs::rsa::{self, OaepPrivateDecryptingKey, PrivateDecryptingKey};
 
 use self::key::PrivateKey;
+pub use self::pkcs12::OpenArchive;
 use super::{Call, Definition, INT, Param::*, fixed};
 use crate::{
     error::{Because, Result},

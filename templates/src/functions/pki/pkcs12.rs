@@ -1,5 +1,7 @@
 //! Reads and writes PKCS#12 archives.
 
+use std::rc::Rc;
+
 use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use p12_keystore::{Certificate, KeyStore, KeyStoreEntry, Pkcs12Archive, Pkcs12Limits, PrivateKeyChain};
 
@@ -12,7 +14,7 @@ use crate::{
     error::{Because, Result},
     functions::{Call, encoding::base64},
     run::Run,
-    value::Value,
+    value::{Text, Value},
 };
 
 const STEPS: usize = 5_000;
@@ -21,7 +23,19 @@ const MOST_ROUNDS: u64 = 4_000_000;
 /// What OpenSSL and ESO write.
 const ROUNDS: u32 = 2048;
 
-fn open(run: &Run, bytes: &[u8], password: &str) -> Result<Pkcs12Archive> {
+pub struct OpenArchive {
+    bytes: Text,
+    password: Text,
+    content: Pkcs12Archive,
+}
+
+fn open(run: &Run, bytes: &[u8], password: &str) -> Result<Rc<OpenArchive>> {
+    if let Some(last) =
+        run.archive.borrow().as_ref().filter(|last| *last.bytes == *bytes && *last.password == *password.as_bytes())
+    {
+        run.spend(super::KEY_STEPS)?;
+        return Ok(last.clone());
+    }
     run.spend(STEPS)?;
     let limits = Pkcs12Limits::default().max_kdf_cost(MOST_ROUNDS).allow_scrypt(false);
     let archive = Pkcs12Archive::from_pkcs12_with_limits(bytes, password, &limits)
@@ -29,17 +43,22 @@ fn open(run: &Run, bytes: &[u8], password: &str) -> Result<Pkcs12Archive> {
     if archive.keys.len() != 1 || archive.certs.is_empty() {
         return Err("the archive must hold one private key and its certificate".into());
     }
-    Ok(archive)
+    let opened = Rc::new(OpenArchive { bytes: run.bytes(bytes)?, password: run.bytes(password)?, content: archive });
+    run.archive.replace(Some(opened.clone()));
+    Ok(opened)
 }
 
 pub fn key(run: &Run, bytes: &[u8], password: &str) -> Result<Vec<u8>> {
-    Ok(pem::encode("PRIVATE KEY", PrivateKey::from_der(open(run, bytes, password)?.keys[0].key.as_der())?.pkcs8()?))
+    Ok(pem::encode(
+        "PRIVATE KEY",
+        PrivateKey::from_der(open(run, bytes, password)?.content.keys[0].key.as_der())?.pkcs8()?,
+    ))
 }
 
 /// From leaf to root if they form one chain, else as stored.
 pub fn certificates(run: &Run, bytes: &[u8], password: &str) -> Result<Vec<u8>> {
     let archive = open(run, bytes, password)?;
-    let links = archive.certs.iter().map(|bag| Link::new(bag.cert.as_der())).collect::<Result<Vec<_>>>()?;
+    let links = archive.content.certs.iter().map(|bag| Link::new(bag.cert.as_der())).collect::<Result<Vec<_>>>()?;
     Ok(chain::encode(&chain::order(run, &links).or_else(|fault| fault.tolerate(links))?))
 }
 
