@@ -39,6 +39,8 @@ pub enum Command {
     Trust(commands::trust::Arguments),
     /// Print the CustomResourceDefinitions
     Crds(commands::crds::Arguments),
+    /// Print the completion script for a shell
+    Completions(commands::completions::Arguments),
 }
 
 impl Cli {
@@ -61,6 +63,7 @@ impl Command {
             Self::Replay(arguments) => commands::origin::blocking(move || commands::replay::run(&arguments)).await,
             Self::Trust(arguments) => commands::origin::blocking(move || commands::trust::run(&arguments)).await,
             Self::Crds(arguments) => commands::crds::run(&arguments),
+            Self::Completions(arguments) => commands::completions::run(&arguments),
         }
     }
 }

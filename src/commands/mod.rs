@@ -1,5 +1,6 @@
 //! One file for each command.
 
+pub mod completions;
 pub mod crds;
 pub mod explain;
 mod follow;

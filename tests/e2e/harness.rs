@@ -85,7 +85,7 @@ impl Scene {
         command
             .arg("run")
             .arg("--kubeconfig")
-            .arg(self.kubeconfig_for(&self.namespace))
+            .arg(self.unprivileged_kubeconfig_for(&self.namespace))
             .arg("--data-dir")
             .arg(data_dir);
         command.args(["--operator-namespace", &self.namespace]);
@@ -95,8 +95,11 @@ impl Scene {
         if self.confined {
             command.args(["--namespace", &self.namespace]);
         }
+        // The daemon has only what the chart grants for these flags. If a new feature is refused ("cannot list …:
+        // forbidden"), add its rule to deploy/chart/templates/_rules.tpl; _helpers.tpl derives features from flags.
+        crate::chart::grant(&self.plane, &self.namespace, command.args(flags));
         let output = self.scratch.path().join(format!("daemon-{}.log", self.daemons.len()));
-        self.daemons.push(Process::spawn(command.args(flags), output));
+        self.daemons.push(Process::spawn(&command, output));
         eventually("the daemon to be ready", || {
             assert!(self.daemon().status().is_none(), "the daemon ended:\n{}", self.daemon().output());
             self.address("admin").is_some_and(|address| http_get(&format!("http://{address}/readyz")).0 == 200)

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
 
+mod chart;
 mod failover;
 mod harness;
 mod metrics;
