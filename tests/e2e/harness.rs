@@ -235,6 +235,10 @@ impl Scene {
                 ControlFlow::Continue(())
             };
             log.scan(0, records).unwrap();
+            drop(log);
+            let replayed = bursar().args(["replay", "-o", "json", "--from"]).arg(self.data_dir()).output().unwrap();
+            let report: Value = serde_json::from_str(&stdout_of(&replayed, 0)).unwrap();
+            assert_eq!(report["divergences"], 0, "{report}");
         }
         assert_no_canary("the log", &String::from_utf8_lossy(&emitted));
         self.daemons.iter().for_each(|daemon| assert_no_canary("the daemon's output", &daemon.output()));

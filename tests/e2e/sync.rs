@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bursar_testbed::{Request, Vault, eventually};
 use serde_json::{Value, json};
 
-use crate::harness::{ES, Scene, VAULT, data_of};
+use crate::harness::{ES, Scene, VAULT, bursar, data_of, stdout_of};
 
 fn extract(key: &str) -> Value {
     json!({"dataFrom": [{"extract": {"key": key}}]})
@@ -63,6 +63,10 @@ fn thousand_objects_sync_at_two_writes_each_and_a_restart_writes_nothing() {
             scene.writes().split_off(before).into_iter().filter(|request| !request.name.starts_with("probe")).collect();
         assert_eq!(written, []);
         assert_eq!(VAULT.reads("secret/data/thousand/shared/"), reads);
+        let daemon = format!("http://{}", scene.address("admin").unwrap());
+        let replayed = bursar().args(["replay", "-o", "json", "--from", &daemon]).output().unwrap();
+        let report: Value = serde_json::from_str(&stdout_of(&replayed, 0)).unwrap();
+        assert!(report["decisions"].as_u64() >= Some(1000) && report["divergences"] == 0, "{report}");
     }
 }
 

@@ -50,7 +50,7 @@ fn random_output_changes_only_with_its_inputs_even_across_restarts() {
     let mut scene = Scene::new("random");
     scene.apply_vault_store(&VAULT, "root");
     let key = scene.put("db", json!({"password": "canary-1"}));
-    let mut object = spec(&key, json!({"template": {"data": {"auth": "{{ htpasswd \"u\" .password }}"}}}));
+    let mut object = spec(&key, json!({"template": {"data": {"auth": "{{ htpasswd \"u\" .password \"bcrypt\" }}"}}}));
     object["refreshInterval"] = "1s".into();
     scene.apply_external_secret("app", object);
     scene.start(&[]);

@@ -11,6 +11,8 @@ mod restart;
 pub(crate) mod spec;
 pub(crate) mod store;
 pub(crate) mod target;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 

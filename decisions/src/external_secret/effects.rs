@@ -98,7 +98,7 @@ pub enum Outcome {
     FinalizerSet(Result<(), Failure>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fetched {
     /// Each remote key that has a version, with it.
     pub versions: Vec<(Name, Name)>,
@@ -108,9 +108,10 @@ pub struct Fetched {
     pub product: Product,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Product {
     /// There are no keys, and the deletion policy is not `Merge`.
+    #[default]
     Nothing,
     /// The inputs are those of [`Fetch::rendered_from`].
     Unchanged,

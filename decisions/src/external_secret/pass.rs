@@ -279,7 +279,7 @@ fn inspect(situation: &Situation<'_>) -> Next {
 
 fn stage(doing: Doing, cause: Cause) -> Stage {
     match (doing, cause) {
-        (Doing::Fetch, Cause::Template) => Stage::Render,
+        (Doing::Fetch | Doing::Write, Cause::Template) => Stage::Render,
         (Doing::Fetch, _) => Stage::Fetch,
         (Doing::Inspect, _) => Stage::Inspect,
         (Doing::Write, Cause::Immutable) => Stage::Immutable,
