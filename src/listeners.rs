@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use axum::Router;
+use bursar_decisions::{Cause, Failure};
 use tokio::runtime::{Builder, Handle};
 
 use crate::settings::listen_address;
@@ -15,6 +16,7 @@ use crate::settings::listen_address;
 pub const ADMIN: &str = "127.0.0.1:8090";
 pub const METRICS: &str = ":8080";
 pub const LIVE: &str = ":8082";
+pub const ISSUER: &str = ":8443";
 
 /// An address, or `0` for no listener.
 #[derive(Clone, Copy)]
@@ -49,6 +51,19 @@ impl Listeners {
         tracing::info!(purpose, %address, "listening");
         self.addresses.push(address);
         Ok(tokio::net::TcpListener::from_std(listener)?)
+    }
+
+    /// Most installations have no issuer, so finding the default port taken fails only the FederationDomains. Their
+    /// URLs lead to that port, so no other would do.
+    pub fn open_for_issuers(&mut self, address: SocketAddr) -> Result<Result<TcpListener, Failure>> {
+        match self.open("issuer", address) {
+            Ok(listener) => Ok(Ok(listener.into_std()?)),
+            Err(error) if listen_address(ISSUER) == Ok(address) => {
+                tracing::warn!("no issuer can be served: {error:#}");
+                Ok(Err(Failure::new(Cause::Unavailable, format_args!("{error:#}"))))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Serves on the other thread, which goes on answering whatever the actors do.

@@ -1,5 +1,7 @@
 //! The settings of the operator itself, which every command that runs one shares.
 
+mod issuers;
+
 use std::{
     net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
     num::NonZeroUsize,
@@ -37,6 +39,8 @@ pub struct Settings {
     /// Set by the commands that must change nothing at a provider.
     #[arg(skip)]
     pub read_only: bool,
+    #[command(flatten)]
+    pub issuers: issuers::Issuers,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -106,7 +110,7 @@ impl Settings {
     }
 
     /// The part that sways decisions, and so goes into the log.
-    pub fn for_machines(&self) -> bursar_decisions::Settings {
+    pub fn for_machines(&self, operator_namespace: &str) -> bursar_decisions::Settings {
         bursar_decisions::Settings {
             controller_class: self.controller_class.clone(),
             class_rule: if self.require_controller_class { ClassRule::NamedOnly } else { ClassRule::NamedOrUnset },
@@ -119,6 +123,7 @@ impl Settings {
             generator_state: self.secrets.enable_generator_state,
             generator_grace: self.secrets.generator_gc_grace_period,
             restart_interval: self.secrets.restart_interval,
+            issuers: self.issuers.for_machines(operator_namespace),
             remote_writes: !self.read_only,
             push_secrets: self.secrets.enable_push_secret_reconciler,
             push_cleanup: self.secrets.push_cleanup_timeout,

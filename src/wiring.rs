@@ -4,6 +4,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use bursar_actors::{
     Operator, Options, Parts,
+    issuers::{self, Issuers},
     secrets::{self, Secrets},
     shell::{Election, Limits},
     trust::TrustCache,
@@ -25,6 +26,8 @@ pub struct Surroundings {
     pub listeners: Vec<SocketAddr>,
     /// With none, the operator writes from the start.
     pub election: Option<Election>,
+    /// For the issuers to serve on, or why there is none.
+    pub issuer_socket: Option<Result<std::net::TcpListener, bursar_decisions::Failure>>,
 }
 
 #[derive(Clone)]
@@ -32,6 +35,7 @@ pub struct Wired {
     pub operator: Operator,
     pub secrets: Arc<Secrets>,
     pub trust: Option<Arc<TrustCache>>,
+    pub issuers: Option<Arc<Issuers>>,
 }
 
 pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> anyhow::Result<Wired> {
@@ -54,7 +58,7 @@ pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> a
         concurrency: flags.concurrent.get(),
     };
     let options = Options {
-        settings: settings.for_machines(),
+        settings: settings.for_machines(&surroundings.operator_namespace),
         namespace: settings.only_namespace(),
         limits: Limits { api: settings.api_concurrency.get(), per_store: flags.concurrent.get() },
     };
@@ -64,6 +68,13 @@ pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> a
         operator.campaign(election);
     }
     let secrets = Secrets::new(&operator, secrets);
+    let options = issuers::Options {
+        socket: surroundings.issuer_socket,
+        rate: settings.issuers.issuer_rate_limit.get(),
+        connections: settings.issuers.issuer_max_connections.get(),
+    };
+    let issuers = settings.serves(Area::Issuers).then(|| Issuers::start(&operator, options)).transpose()?;
+    issuers.iter().for_each(|issuers| secrets.clients.use_issuers(issuers.clone()));
     if settings.serves(Area::Secrets) {
         if flags.unsafe_allow_generic_targets {
             tracing::warn!("generic targets are on: values written to them are not protected as Secrets are");
@@ -72,12 +83,15 @@ pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> a
     }
     let serves_trust = settings.serves(Area::Trust) && settings.only_namespace().is_none();
     let trust = serves_trust.then(|| settings.trust.start(&operator)).transpose()?;
-    Ok(Wired { operator, secrets, trust })
+    Ok(Wired { operator, secrets, trust, issuers })
 }
 
 impl Wired {
     pub async fn stop(&self) {
         self.operator.wind_down(PATIENCE).await;
+        if let Some(issuers) = &self.issuers {
+            let _ = tokio::time::timeout(PATIENCE, issuers.close()).await; // a slow client is cut off
+        }
         self.operator.context.leadership.resign().await;
         let _ = tokio::time::timeout(PATIENCE, self.secrets.clients.close()).await; // tokens expire by themselves
     }

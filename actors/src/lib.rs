@@ -5,6 +5,7 @@
 //! a kind adds a door, which cuts its objects down to facts, and a driver, which performs its effects.
 
 pub mod doors;
+pub mod issuers;
 mod operator;
 pub mod secrets;
 pub mod shell;

@@ -38,7 +38,10 @@ pub struct Options {
 pub struct Operator {
     pub context: Arc<Context>,
     actors: Arc<parking_lot::Mutex<Vec<Running>>>,
+    gates: Arc<parking_lot::Mutex<Vec<Gate>>>,
 }
+
+type Gate = Box<dyn Fn() -> Option<String> + Send>;
 
 #[derive(Clone)]
 struct Running {
@@ -67,7 +70,7 @@ impl Operator {
         });
         Journal::open_epoch(&context);
         context.supervise("the feeds".into(), feed::start_all(context.clone(), options.namespace, new_sources));
-        let operator = Self { context, actors: Arc::default() };
+        let operator = Self { context, actors: Arc::default(), gates: Arc::default() };
         let (listed, counted) = (operator.clone(), operator.clone());
         let checkpoints = journal::write_checkpoints(
             operator.context.clone(),
@@ -144,7 +147,12 @@ impl Operator {
             None => Some(format!("listing {}", source.kind())),
             Some(failure) => (failure.cause != Cause::NotFound).then_some(failure.message),
         });
-        reasons.collect()
+        reasons.chain(self.gates.lock().iter().filter_map(|gate| gate())).collect()
+    }
+
+    /// Keeps the operator unready for as long as `gate` gives a reason.
+    pub fn gate_readiness(&self, gate: impl Fn() -> Option<String> + Send + 'static) {
+        self.gates.lock().push(Box::new(gate));
     }
 
     /// No refresh or retry from now on, so that work comes to an end however short the intervals.

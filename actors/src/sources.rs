@@ -1,8 +1,8 @@
 //! For each source that comes from the cluster: what is watched, and the door that its objects come through.
 
-use bursar_api::selector::LabelSelector;
+use bursar_api::{federation_domain, selector::LabelSelector};
 use bursar_cluster::Detail;
-use bursar_decisions::Source;
+use bursar_decisions::{Settings, Source};
 
 use crate::{
     doors::{self, Door},
@@ -14,6 +14,8 @@ pub struct Watch {
     pub api_versions: Vec<String>,
     pub labels: LabelSelector,
     pub detail: Detail,
+    /// The one namespace to watch, whatever `--namespace` says.
+    pub namespace: Option<String>,
 }
 
 impl Watch {
@@ -22,7 +24,12 @@ impl Watch {
             api_versions: api_versions.iter().map(ToString::to_string).collect(),
             labels: LabelSelector::default(),
             detail,
+            namespace: None,
         }
+    }
+
+    fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
     }
 
     fn managed(api_version: &str) -> Self {
@@ -33,7 +40,7 @@ impl Watch {
     }
 }
 
-pub fn watch(source: &Source) -> Option<Watch> {
+pub fn watch(source: &Source, settings: &Settings) -> Option<Watch> {
     Some(match source {
         Source::Namespace | Source::Secret | Source::ConfigMap | Source::ServiceAccount => {
             Watch::new(&["v1"], Detail::Metadata)
@@ -53,6 +60,11 @@ pub fn watch(source: &Source) -> Option<Watch> {
             Watch::new(&[bursar_api::generators::API_VERSION], Detail::Whole)
         }
         Source::Restart => return None,
+        Source::FederationDomain => {
+            Watch::new(&[federation_domain::API_VERSION], Detail::Whole).within(&settings.issuers.namespace)
+        }
+        Source::IssuerSecret => Watch::new(&["v1"], Detail::Metadata).within(&settings.issuers.namespace),
+        Source::IssuerClaim | Source::IssuerVerdict => return None,
         Source::StoreVerdict => return None,
     })
 }
@@ -70,6 +82,9 @@ pub fn door(source: &Source) -> Option<Door> {
         Source::Generator(_) => secrets::generators::door,
         Source::GeneratorState => secrets::generator_state::door,
         Source::Restart => return None,
+        Source::FederationDomain => crate::issuers::domain::door,
+        Source::IssuerSecret => doors::referent,
+        Source::IssuerClaim | Source::IssuerVerdict => return None,
         Source::StoreVerdict => return None,
     })
 }

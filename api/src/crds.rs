@@ -2,6 +2,7 @@
 
 mod bundle;
 mod generators;
+mod issuers;
 mod push;
 mod schema;
 mod secrets;
@@ -14,6 +15,7 @@ const KINDS: &[Kind] = &[
     secrets::CLUSTER_SECRET_STORE,
     bundle::BUNDLE,
     push::PUSH_SECRET,
+    issuers::FEDERATION_DOMAIN,
 ];
 
 /// Every CRD that bursar serves.

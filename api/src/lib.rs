@@ -6,6 +6,7 @@
 pub mod bundle;
 pub mod crds;
 pub mod external_secret;
+pub mod federation_domain;
 pub mod generators;
 pub mod meta;
 pub mod push_secret;

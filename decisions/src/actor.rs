@@ -14,6 +14,8 @@ pub enum Actor {
     Bundle,
     GeneratorState,
     Restart,
+    FederationDomain,
+    Issuer,
 }
 
 /// Code that is generic over the machine, for callers that learn the actor from a record.
@@ -35,6 +37,8 @@ impl Actor {
             Self::Bundle => Source::Bundle,
             Self::GeneratorState => Source::GeneratorState,
             Self::Restart => Source::Restart,
+            Self::FederationDomain => Source::FederationDomain,
+            Self::Issuer => Source::IssuerVerdict,
         }
     }
 
@@ -52,6 +56,8 @@ impl Actor {
             Self::Bundle => visitor.visit::<trust::bundle::Bundle>(),
             Self::GeneratorState => visitor.visit::<crate::generator_state::GeneratorState>(),
             Self::Restart => visitor.visit::<crate::restart::Restart>(),
+            Self::FederationDomain => visitor.visit::<crate::issuers::Domain>(),
+            Self::Issuer => visitor.visit::<crate::issuers::Issuer>(),
         }
     }
 

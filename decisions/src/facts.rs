@@ -6,7 +6,7 @@ use bursar_api::{meta::StringMap, selector::LabelSelector};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Failure, Id, Key, Name, Ready, Source, external_secret,
+    Failure, Id, Key, Name, Ready, Source, external_secret, issuers,
     object::{Meta, Referent},
     store, trust,
 };
@@ -45,6 +45,10 @@ facts! {
     Generator(crate::generator::View) as generator,
     GeneratorState(crate::generator_state::View) as generator_state,
     RestartOrder(crate::restart::Order) as restart_order,
+    FederationDomain(issuers::View) as federation_domain,
+    IssuerClaim(issuers::Claim) as issuer_claim,
+    IssuerVerdict(issuers::Verdict) as issuer_verdict,
+    IssuerRollCalled(issuers::RollCalled) as issuer_roll_called,
 }
 
 impl Fact {
@@ -52,6 +56,8 @@ impl Fact {
     pub fn meta(&self) -> Option<&Meta> {
         match self {
             Self::Unavailable(_) | Self::StoreVerdict(_) => None,
+            Self::IssuerClaim(_) | Self::IssuerVerdict(_) | Self::IssuerRollCalled(_) => None,
+            Self::FederationDomain(object) => Some(&object.meta),
             Self::Referent(object) => Some(&object.meta),
             Self::Store(object) => Some(&object.meta),
             Self::ExternalSecret(object) => Some(&object.meta),

@@ -55,6 +55,13 @@ pub enum Source {
     GeneratorState,
     /// Published by an ExternalSecret, under its key, while its workloads are to be restarted.
     Restart,
+    FederationDomain,
+    /// The metadata of the Secrets in the operator's namespace, where issuers keep keys and certificates.
+    IssuerSecret,
+    /// Published by each FederationDomain, under its name.
+    IssuerClaim,
+    /// Published by the issuer, under each FederationDomain's name.
+    IssuerVerdict,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -87,7 +94,13 @@ impl Source {
     pub fn is_published(&self) -> bool {
         matches!(
             self,
-            Self::Restart | Self::StoreVerdict | Self::TrustListing | Self::TrustBundle | Self::BundleContent
+            Self::Restart
+                | Self::StoreVerdict
+                | Self::TrustListing
+                | Self::TrustBundle
+                | Self::BundleContent
+                | Self::IssuerClaim
+                | Self::IssuerVerdict
         )
     }
 
@@ -100,13 +113,16 @@ impl Source {
     pub fn kind(&self) -> &str {
         match self {
             Self::Namespace => "Namespace",
-            Self::Secret | Self::TargetSecret | Self::BundleSecret => "Secret",
+            Self::Secret | Self::TargetSecret | Self::BundleSecret | Self::IssuerSecret => "Secret",
             Self::ConfigMap | Self::BundleConfigMap => "ConfigMap",
             Self::ServiceAccount => "ServiceAccount",
             Self::SecretStore => "SecretStore",
             Self::ClusterSecretStore => "ClusterSecretStore",
             Self::StoreVerdict => "store verdict",
             Self::ExternalSecret => "ExternalSecret",
+            Self::FederationDomain => "FederationDomain",
+            Self::IssuerClaim => "issuer claim",
+            Self::IssuerVerdict => "issuer verdict",
             Self::GenericTarget(api) => &api.kind,
             Self::ClusterTrustBundle => "ClusterTrustBundle",
             Self::TrustListing => "trust listing",

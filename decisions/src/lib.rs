@@ -13,6 +13,7 @@ mod facts;
 pub mod generator;
 pub mod generator_state;
 mod id;
+pub mod issuers;
 mod machine;
 pub mod object;
 pub mod record;

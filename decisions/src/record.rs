@@ -36,6 +36,8 @@ pub enum Entry {
         key: Key,
     },
     CheckpointEnd,
+    /// A token was granted or refused.
+    Token(Box<crate::issuers::TokenRecord>),
 }
 
 #[derive(Debug, thiserror::Error)]

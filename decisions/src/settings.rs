@@ -27,6 +27,7 @@ pub struct Settings {
     pub generator_grace: Span,
     /// The time between two restarts of workloads.
     pub restart_interval: Span,
+    pub issuers: crate::issuers::Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +52,7 @@ impl Default for Settings {
             generator_state: true,
             generator_grace: Span::minutes(2),
             restart_interval: Span::seconds(2),
+            issuers: Default::default(),
             remote_writes: true,
             push_secrets: true,
             push_cleanup: Span::minutes(1),

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use bursar_decisions::{
-    Machine, Seq, Severity, Time, Visitor,
+    Actor, Machine, Seq, Severity, Time, Visitor,
     record::{DecodeError, Entry},
 };
 use serde::Serialize;
@@ -70,11 +70,17 @@ pub fn list(
 }
 
 fn line(record: &Record<'_>, options: &Options) -> Result<Option<Line>, DecodeError> {
-    let is_checkpoint = !matches!(record.entry, Entry::Step { .. } | Entry::Epoch { .. });
+    let is_checkpoint = !matches!(record.entry, Entry::Step { .. } | Entry::Epoch { .. } | Entry::Token(_));
     if options.since.is_some_and(|since| record.time < since) || (is_checkpoint && !options.checkpoints) {
         return Ok(None);
     }
     let (seq, time) = (record.seq, record.time);
+    if let Entry::Token(token) = &record.entry {
+        let (actor, key) = (Actor::FederationDomain, &token.domain);
+        let is_shown = options.filter.admits(actor, key) && (!options.failures || token.is_refusal());
+        let (object, summary) = (Some(Object::new(actor, key)), token.to_string());
+        return Ok(is_shown.then(|| Line { seq, time, object, summary, inputs: Vec::new(), actions: Vec::new() }));
+    }
     let Some((actor, key)) = record.object() else {
         let summary = match &record.entry {
             Entry::Epoch { build, settings } => format!("bursar {build} started with {settings}"),

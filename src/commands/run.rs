@@ -19,7 +19,7 @@ use crate::{
     health::Health,
     listeners::{self, Listeners, optional_address},
     metrics::Metrics,
-    settings::{Settings, byte_size, listen_address},
+    settings::{Area, Settings, byte_size, listen_address},
     wiring::{self, Surroundings},
 };
 
@@ -41,6 +41,9 @@ pub struct Arguments {
     /// Where explain, replay, log and the timeline page reach the daemon
     #[arg(long, default_value = listeners::ADMIN, value_name = "ADDRESS", value_parser = listen_address)]
     admin_addr: SocketAddr,
+    /// Where the issuers serve HTTPS
+    #[arg(long, default_value = listeners::ISSUER, value_name = "ADDRESS", value_parser = listen_address)]
+    issuer_addr: SocketAddr,
     /// Where /metrics is served; 0 is nowhere
     #[arg(long, default_value = listeners::METRICS, value_name = "ADDRESS", value_parser = optional_address)]
     metrics_addr: listeners::Optional,
@@ -82,6 +85,8 @@ pub async fn run(arguments: Arguments) -> Result<Verdict> {
     listeners.serve_aside("metrics", arguments.metrics_addr, metrics.routes())?;
     let admin = listeners.open("admin", arguments.admin_addr)?;
     admin::history::note_address(&arguments.data_dir, admin.local_addr()?);
+    let serves_issuers = arguments.settings.serves(Area::Issuers);
+    let issuer_socket = serves_issuers.then(|| listeners.open_for_issuers(arguments.issuer_addr)).transpose()?;
     let keyring = match &files {
         Some(_) => Keyring::throwaway(),
         None => tokio::select! {
@@ -90,7 +95,7 @@ pub async fn run(arguments: Arguments) -> Result<Verdict> {
         },
     };
 
-    let surroundings = Surroundings { operator_namespace, listeners: listeners.addresses, election };
+    let surroundings = Surroundings { operator_namespace, listeners: listeners.addresses, election, issuer_socket };
     let parts = Parts { cluster, log: log.clone(), keyring, clock: Clock::System };
     let wired = wiring::start(&arguments.settings, parts, surroundings)?;
     // A `find` is the longest call, and an effect may make several.

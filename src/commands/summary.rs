@@ -95,8 +95,12 @@ fn text(value: &Value) -> &str {
 }
 
 fn condition(input: &Value) -> &Value {
-    let mut conditions = input["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == "Ready" || condition["type"] == "Synced").unwrap_or(&Value::Null)
+    let conditions = || input["status"]["conditions"].as_array().into_iter().flatten();
+    let main = conditions().find(|condition| condition["type"] == "Ready" || condition["type"] == "Synced");
+    // A FederationDomain that is not ready leaves the cause to another condition.
+    let cause = conditions()
+        .find(|it| it["status"] == "False" && it["type"] != "Ready" && it["reason"] != "HumanLoginNotSupported");
+    cause.filter(|_| main.is_some_and(|main| main["reason"] == "NotReady")).or(main).unwrap_or(&Value::Null)
 }
 
 /// A target's data, as people would read it.

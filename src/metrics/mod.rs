@@ -62,7 +62,7 @@ async fn scrape(State(metrics): State<Metrics>) -> Response {
 }
 
 /// The series that are not about one object.
-fn process(Wired { operator, secrets, .. }: &Wired) -> String {
+fn process(Wired { operator, secrets, issuers, .. }: &Wired) -> String {
     let (context, mut text) = (&operator.context, Text::default());
     text.heading("bursar_build_info", Gauge, "The version that is running.");
     text.sample("bursar_build_info", &[("version", env!("CARGO_PKG_VERSION"))], 1);
@@ -91,6 +91,13 @@ fn process(Wired { operator, secrets, .. }: &Wired) -> String {
     }
     let saved = secrets.clients.reads_saved();
     text.single("bursar_provider_reads_saved_total", Counter, "Reads that another object's read answered.", saved);
+
+    if let Some(counts) = issuers.as_ref().map(|issuers| issuers.counts()) {
+        text.single("bursar_issuers", Gauge, "Issuers in the served set.", counts.issuers);
+        text.heading("bursar_issuer_tokens_total", Counter, "Requests for a token.");
+        text.sample("bursar_issuer_tokens_total", &[("result", "granted")], counts.granted);
+        text.sample("bursar_issuer_tokens_total", &[("result", "refused")], counts.refused);
+    }
 
     let log = context.journal.0.stats();
     text.single("bursar_log_size_bytes", Gauge, "What the event log takes on disk.", log.stored_bytes);

@@ -31,6 +31,7 @@ pub fn bursar() -> Command {
     command
         .current_dir(env!("CARGO_TARGET_TMPDIR"))
         .env("AWS_EC2_METADATA_DISABLED", "true")
+        .env("BURSAR_ISSUER_ADDR", "127.0.0.1:0")
         .envs([("BURSAR_METRICS_ADDR", "127.0.0.1:0"), ("BURSAR_LIVE_ADDR", "127.0.0.1:0")])
         .env_remove("KUBERNETES_SERVICE_HOST");
     command
@@ -271,6 +272,7 @@ fn api_version_of(kind: &str) -> &'static str {
     match kind {
         "Secret" | "ConfigMap" | "ServiceAccount" | "Namespace" => "v1",
         "PushSecret" | "ClusterPushSecret" => "external-secrets.io/v1alpha1",
+        "FederationDomain" => bursar_api::federation_domain::API_VERSION,
         _ => ES,
     }
 }

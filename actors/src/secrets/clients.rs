@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
@@ -18,7 +18,10 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::{open, provider_failure, reads::Reads, store::Definition};
-use crate::shell::Clock;
+use crate::{
+    issuers::{Issuers, StoreTokens},
+    shell::Clock,
+};
 
 /// After this many calls in a row that got no answer, further ones fail at once for a while.
 const PATIENCE: u32 = 8;
@@ -34,6 +37,7 @@ type Slot = (Id, Option<Name>);
 
 struct Shared {
     environment: Arc<Environment>,
+    issuers: OnceLock<Arc<Issuers>>,
     clock: Clock,
     deadline: Duration,
     concurrency: usize,
@@ -58,8 +62,20 @@ struct Outage {
 
 impl Clients {
     pub(super) fn new(environment: Arc<Environment>, clock: Clock, deadline: Duration, concurrency: usize) -> Self {
-        let shared = Shared { environment, clock, deadline, concurrency, reads_saved: AtomicU64::new(0) };
+        let shared = Shared {
+            environment,
+            issuers: OnceLock::new(),
+            clock,
+            deadline,
+            concurrency,
+            reads_saved: AtomicU64::new(0),
+        };
         Self { shared: Arc::new(shared), clients: Mutex::default() }
+    }
+
+    /// Lets stores log in with these issuers' tokens.
+    pub fn use_issuers(&self, issuers: Arc<Issuers>) {
+        self.shared.issuers.get_or_init(|| issuers);
     }
 
     pub fn environment(&self) -> &Arc<Environment> {
@@ -112,6 +128,10 @@ impl Client {
                 self.connection.identity.namespace.as_deref().unwrap_or(&self.connection.store.key.namespace);
             let mut context = Context::new(self.shared.environment.clone(), consumer);
             context.extra_ca = Some(crate::trust::union(&self.connection.anchors)?.to_sorted_pem().into_bytes());
+            if let Some(domain) = definition.issuer.clone() {
+                let (issuers, store) = (self.shared.issuers.get().cloned(), self.connection.store.key.clone());
+                context.tokens = Some(Arc::new(StoreTokens { issuers, domain, store }));
+            }
             self.within(1, definition.store.connect(context)).await
         };
         self.provider.get_or_try_init(connect).await

@@ -27,6 +27,8 @@ const IGNORE_MAINTENANCE: &str = "external-secrets.io/ignore-maintenance-checks"
 /// What a store's [`View::spec`] holds.
 pub struct Definition {
     pub store: bursar_providers::Store,
+    /// The FederationDomain whose tokens it logs in with.
+    pub issuer: Option<Name>,
 }
 
 impl Sealable for Definition {}
@@ -70,6 +72,8 @@ fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definitio
         namespace: reference.namespace.map(Name::from),
         name: reference.name.into(),
     });
+    let references: Vec<_> = references.collect();
+    let issuer = crate::issuers::issuer_of(metadata, &references)?;
     let config = Config {
         provider: store.provider_name().into(),
         capabilities: store.capabilities(),
@@ -81,12 +85,12 @@ fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definitio
         },
         interval: store.refresh_interval().map(|interval| Span(interval.as_micros().try_into().unwrap_or(i64::MAX))),
         conditions: conditions.collect(),
-        references: references.collect(),
+        references: references.into_iter().chain(issuer.clone()).collect(),
         referent: store.is_referent(),
         trust: crate::trust::cluster_bundle::lookups(metadata)?,
         local_namespace: store.local_source().map(Name::from),
     };
-    Ok((config, Definition { store }))
+    Ok((config, Definition { store, issuer: issuer.map(|issuer| issuer.name) }))
 }
 
 pub(super) fn source_of(kind: ReferenceKind) -> Source {

@@ -27,9 +27,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// Starts a feed for each source as it comes to be needed. `namespace` confines all of them.
 pub async fn start_all(context: Arc<Context>, namespace: Option<String>, mut new: mpsc::UnboundedReceiver<NewSource>) {
     while let Some((source, demands)) = new.recv().await {
-        let Some(watch) = sources::watch(&source) else { continue };
+        let Some(watch) = sources::watch(&source, &context.settings) else { continue };
         let name = format!("the watch on {}", source.kind());
-        let feed = Feed { context: context.clone(), source, watch, namespace: namespace.clone() };
+        let namespace = watch.namespace.clone().or_else(|| namespace.clone());
+        let feed = Feed { context: context.clone(), source, watch, namespace };
         context.supervise(name, feed.run(demands));
     }
 }

@@ -36,6 +36,11 @@ impl Journal {
         note(context, Mark::CheckpointEnd, Entry::CheckpointEnd);
     }
 
+    /// Records something that is no machine's step.
+    pub fn note(&self, time: Time, entry: Entry) {
+        self.0.append(Mark::Plain, &Self::begin(time, entry));
+    }
+
     pub async fn explained(&self, step: Seq) {
         let _ = tokio::time::timeout(COMMIT_PATIENCE, self.0.committed(step)).await; // a slow log never stops syncing
     }

@@ -194,7 +194,11 @@ impl Store {
 /// Changes whenever something that the store's client was built from does.
 fn credentials_digest(view: &View, facts: &Facts) -> u64 {
     let ids = view.config.iter().flat_map(|config| config.credentials(None));
-    digest(&ids.map(|id| facts.get(&id).and_then(Fact::meta).map(|meta| meta.version)).collect::<Vec<_>>())
+    let version = |fact: &Fact| match fact.issuer_verdict() {
+        Some(verdict) => verdict.serving.as_ref()?.signer,
+        None => fact.meta().map(|meta| meta.version),
+    };
+    digest(&ids.map(|id| facts.get(&id).and_then(version)).collect::<Vec<_>>())
 }
 
 fn condition(result: &Validation, view: &View, now: Time) -> Ready {
