@@ -5,6 +5,7 @@
 mod chart;
 mod failover;
 mod harness;
+mod issuers;
 mod metrics;
 mod policies;
 mod render;
