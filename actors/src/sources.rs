@@ -48,6 +48,7 @@ pub fn watch(source: &Source, settings: &Settings) -> Option<Watch> {
         Source::SecretStore | Source::ClusterSecretStore | Source::ExternalSecret => {
             Watch::new(&[secrets::API_VERSION], Detail::Whole)
         }
+        Source::PushSecret => Watch::new(&[secrets::push::API_VERSION], Detail::Whole),
         Source::TargetSecret => Watch::managed("v1"),
         Source::GenericTarget(kind) => Watch::managed(&kind.api_version),
         Source::ClusterTrustBundle => Watch::new(&trust::CLUSTER_BUNDLE_VERSIONS, Detail::Whole),
@@ -74,6 +75,7 @@ pub fn door(source: &Source) -> Option<Door> {
         Source::Namespace | Source::Secret | Source::ConfigMap | Source::ServiceAccount => doors::referent,
         Source::SecretStore | Source::ClusterSecretStore => secrets::store::door,
         Source::ExternalSecret => secrets::spec::door,
+        Source::PushSecret => secrets::push::door,
         Source::TargetSecret | Source::GenericTarget(_) => secrets::target::door,
         Source::ClusterTrustBundle => trust::cluster_bundle::door,
         Source::Bundle => trust::spec::door,

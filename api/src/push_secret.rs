@@ -150,6 +150,8 @@ pub struct PushSecretStatus {
     pub refresh_time: Option<String>,
     /// The generation and the hash of labels and annotations that were last synced.
     pub synced_resource_version: String,
+    /// A keyed fingerprint of what was last pushed, which saves a restart from asking the stores.
+    pub synced_inputs: String,
     /// What this PushSecret has pushed, or is about to.
     pub synced_push_secrets: SyncedPushSecrets,
     pub conditions: Vec<Condition>,

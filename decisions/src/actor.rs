@@ -16,6 +16,7 @@ pub enum Actor {
     Restart,
     FederationDomain,
     Issuer,
+    PushSecret,
 }
 
 /// Code that is generic over the machine, for callers that learn the actor from a record.
@@ -39,6 +40,7 @@ impl Actor {
             Self::Restart => Source::Restart,
             Self::FederationDomain => Source::FederationDomain,
             Self::Issuer => Source::IssuerVerdict,
+            Self::PushSecret => Source::PushSecret,
         }
     }
 
@@ -58,6 +60,7 @@ impl Actor {
             Self::Restart => visitor.visit::<crate::restart::Restart>(),
             Self::FederationDomain => visitor.visit::<crate::issuers::Domain>(),
             Self::Issuer => visitor.visit::<crate::issuers::Issuer>(),
+            Self::PushSecret => visitor.visit::<crate::push_secret::PushSecret>(),
         }
     }
 

@@ -49,6 +49,7 @@ facts! {
     IssuerClaim(issuers::Claim) as issuer_claim,
     IssuerVerdict(issuers::Verdict) as issuer_verdict,
     IssuerRollCalled(issuers::RollCalled) as issuer_roll_called,
+    PushSecret(crate::push_secret::View) as push_secret,
 }
 
 impl Fact {
@@ -69,6 +70,7 @@ impl Fact {
             Self::Generator(object) => Some(&object.meta),
             Self::GeneratorState(object) => Some(&object.meta),
             Self::RestartOrder(order) => Some(&order.meta),
+            Self::PushSecret(object) => Some(&object.meta),
         }
     }
 
@@ -78,6 +80,7 @@ impl Fact {
             Self::Store(object) => object.status.ready.as_ref(),
             Self::ExternalSecret(object) => object.status.ready.as_ref(),
             Self::Bundle(object) => object.status.synced.as_ref(),
+            Self::PushSecret(object) => object.status.ready.as_ref(),
             _ => None,
         }
     }
@@ -98,6 +101,7 @@ impl Fact {
             Self::ClusterTrustBundle(object) => object.listing.signer.as_slice(),
             Self::BundleTarget(object) => object.bundle.as_slice(),
             Self::GeneratorState(state) => state.owner.as_ref().map_or(&[], |(_, uid)| std::slice::from_ref(uid)),
+            Self::PushSecret(object) => &object.tags,
             _ => &[],
         }
     }

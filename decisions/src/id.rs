@@ -62,6 +62,7 @@ pub enum Source {
     IssuerClaim,
     /// Published by the issuer, under each FederationDomain's name.
     IssuerVerdict,
+    PushSecret,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -123,6 +124,7 @@ impl Source {
             Self::FederationDomain => "FederationDomain",
             Self::IssuerClaim => "issuer claim",
             Self::IssuerVerdict => "issuer verdict",
+            Self::PushSecret => "PushSecret",
             Self::GenericTarget(api) => &api.kind,
             Self::ClusterTrustBundle => "ClusterTrustBundle",
             Self::TrustListing => "trust listing",

@@ -16,6 +16,7 @@ mod id;
 pub mod issuers;
 mod machine;
 pub mod object;
+pub mod push_secret;
 pub mod record;
 mod report;
 pub mod restart;

@@ -109,6 +109,7 @@ pub fn store_fact(name: &str) -> Fact {
         local_namespace: None,
     };
     Fact::Store(Arc::new(store::View {
+        finalizer: Default::default(),
         meta: Meta { uid: name.into(), version: 1, generation: 1, ..Meta::default() },
         labels: Default::default(),
         class: "".into(),

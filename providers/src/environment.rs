@@ -47,6 +47,7 @@ pub struct Environment {
     pub(crate) network: Network,
     #[cfg(feature = "aws")]
     pub(crate) aws: crate::aws::credentials::Ambient,
+    pub(crate) fake: crate::fake::push::Memory,
     variables: BTreeMap<String, String>,
     calls: Mutex<BTreeMap<(&'static str, &'static str, &'static str), u64>>,
 }
@@ -79,6 +80,7 @@ impl Environment {
             network,
             #[cfg(feature = "aws")]
             aws: Default::default(),
+            fake: Default::default(),
             variables,
             calls: Mutex::default(),
         }

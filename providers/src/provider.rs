@@ -36,6 +36,11 @@ pub trait Provider: Send + Sync {
     /// Every match, under the backend's own names, or an error: never a part of them.
     async fn find(&self, find: &Find) -> Result<SecretData>;
 
+    /// The same client, for PushSecrets.
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Err(Error::unsupported("this provider cannot be pushed to"))
+    }
+
     /// Gives up the login, where the backend has one to give up.
     async fn close(&self) {}
 }
@@ -130,6 +135,10 @@ pub enum ErrorClass {
     Unavailable,
     /// The secret exists but is not what was asked for, as with a missing property.
     Content,
+    /// The secret exists, and is not ours to overwrite.
+    Unowned,
+    /// Someone else wrote between our read and our write.
+    Conflict,
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -72,6 +72,10 @@ pub fn is_ours(fact: &Fact, board: &Board, settings: &Settings) -> bool {
             .stores
             .iter()
             .all(|id| board.get(id).map_or(settings.serves(""), |store| is_ours(&store, board, settings))),
+        Fact::PushSecret(view) => {
+            let mut named = view.stores.iter().filter_map(|choice| board.get(&choice.named()?)).peekable();
+            named.peek().is_none() || named.any(|store| is_ours(&store, board, settings))
+        }
         _ => true,
     }
 }

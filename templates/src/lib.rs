@@ -23,6 +23,7 @@ mod value;
 mod yaml;
 
 pub use error::{Error, Fault};
+pub use functions::pki::export::{leaf_certificate, private_web_key};
 pub use keys::{check_keys, check_target_keys, convert_keys, decode};
 pub use path::PathValue;
 pub use renderer::{Delimiters, Engine, Renderer};

@@ -8,6 +8,7 @@ mod harness;
 mod issuers;
 mod metrics;
 mod policies;
+mod push;
 mod render;
 mod standalone;
 mod stores;

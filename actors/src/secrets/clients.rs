@@ -30,10 +30,20 @@ const LONGEST_REST: Span = Span::seconds(15);
 pub struct Clients {
     shared: Arc<Shared>,
     clients: Mutex<BTreeMap<Slot, Arc<Client>>>,
+    /// For stores that hold the finalizer, the last client that worked.
+    kept: Mutex<BTreeMap<Slot, Arc<Client>>>,
 }
 
 /// A store, and the consumer's namespace where that is part of the identity.
 type Slot = (Id, Option<Name>);
+
+fn slot(connection: &Connection) -> Slot {
+    (connection.store.clone(), connection.identity.namespace.clone())
+}
+
+fn remove_store(clients: &Mutex<BTreeMap<Slot, Arc<Client>>>, store: &Id) {
+    clients.lock().extract_if((store.clone(), None).., |(id, _), _| id == store).for_each(drop);
+}
 
 struct Shared {
     environment: Arc<Environment>,
@@ -70,7 +80,7 @@ impl Clients {
             concurrency,
             reads_saved: AtomicU64::new(0),
         };
-        Self { shared: Arc::new(shared), clients: Mutex::default() }
+        Self { shared: Arc::new(shared), clients: Mutex::default(), kept: Mutex::default() }
     }
 
     /// Lets stores log in with these issuers' tokens.
@@ -90,7 +100,7 @@ impl Clients {
     /// A client of the store's previous identity lives on only in the jobs that hold it.
     pub fn get(&self, connection: &Connection) -> Arc<Client> {
         let mut clients = self.clients.lock();
-        let slot = (connection.store.clone(), connection.identity.namespace.clone());
+        let slot = slot(connection);
         if let Some(client) = clients.get(&slot).filter(|client| client.connection.identity == connection.identity) {
             return client.clone();
         }
@@ -106,15 +116,41 @@ impl Clients {
         client
     }
 
+    /// Keeps a client logged in after its credentials have gone, as they do first when a namespace is deleted.
+    pub fn keep(&self, client: &Arc<Client>) {
+        let (clients, slot) = (self.clients.lock(), slot(&client.connection));
+        if clients.contains_key(&slot) {
+            self.kept.lock().insert(slot, client.clone());
+        }
+    }
+
+    /// The kept client of the same store and spec, if it is of an earlier identity. It is only for deleting pushes.
+    pub fn last_login(&self, connection: &Connection) -> Option<Arc<Client>> {
+        self.kept.lock().get(&slot(connection)).cloned().filter(|client| {
+            let Connection { identity, spec, .. } = &client.connection;
+            identity.uid == connection.identity.uid && *spec == connection.spec && *identity != connection.identity
+        })
+    }
+
+    /// Undoes [`Self::keep`].
+    pub fn release(&self, store: &Id) {
+        remove_store(&self.kept, store);
+    }
+
     pub fn forget(&self, store: &Id) {
-        self.clients.lock().extract_if((store.clone(), None).., |(id, _), _| id == store).for_each(drop);
+        remove_store(&self.clients, store);
+        self.release(store);
     }
 
     /// Gives up every login.
     pub async fn close(&self) {
-        let clients = std::mem::take(&mut *self.clients.lock());
+        let clients = [&self.clients, &self.kept].map(|clients| std::mem::take(&mut *clients.lock()));
         futures::future::join_all(
-            clients.values().filter_map(|client| client.provider.get()).map(|provider| provider.close()),
+            clients
+                .iter()
+                .flat_map(BTreeMap::values)
+                .filter_map(|client| client.provider.get())
+                .map(|provider| provider.close()),
         )
         .await;
     }

@@ -51,7 +51,7 @@ impl Job {
         let definition = open::<Definition>(&self.fetch.spec)?;
         let spec = definition.spec()?;
         // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
-        let sources = self.sources(plan).await?;
+        let sources = template_sources(&self.secrets.context.api, &plan.template_sources).await?;
         let (data, versions, missing) = self.gather(&spec, &definition).await?;
         self.tickets.clear();
 
@@ -219,22 +219,6 @@ impl Job {
         named.and_then(bursar_templates::check_keys).map_err(content)
     }
 
-    async fn sources(&self, plan: &Plan) -> Result<Sources, Failure> {
-        let mut sources = Sources::default();
-        for id in &plan.template_sources {
-            let (resource, objects) = match id.source {
-                Source::Secret => (&bursar_cluster::Resource::SECRET, &mut sources.secrets),
-                _ => (&bursar_cluster::Resource::CONFIG_MAP, &mut sources.config_maps),
-            };
-            let failed =
-                |why: &dyn std::fmt::Display| Failure::new(Cause::Template, format_args!("templateFrom {id}: {why}"));
-            let live = self.secrets.context.api.cluster().get(resource.at(&id.key.namespace, &id.key.name)).await;
-            let live = live.map_err(|error| failed(&error))?.ok_or_else(|| failed(&"not found"))?;
-            objects.insert(id.key.name.to_string(), Snapshot::of(&id.source, &live)?.data);
-        }
-        Ok(sources)
-    }
-
     /// Stands for all that the target's content depends on. `force-sync` is part of it, to ask for new random values.
     fn inputs(
         &self,
@@ -300,6 +284,23 @@ impl Job {
         })
         .await?
     }
+}
+
+/// Reads the objects that `templateFrom` names.
+pub async fn template_sources(api: &crate::shell::Api, ids: &[Id]) -> Result<Sources, Failure> {
+    let mut sources = Sources::default();
+    for id in ids {
+        let (resource, objects) = match id.source {
+            Source::Secret => (&bursar_cluster::Resource::SECRET, &mut sources.secrets),
+            _ => (&bursar_cluster::Resource::CONFIG_MAP, &mut sources.config_maps),
+        };
+        let failed =
+            |why: &dyn std::fmt::Display| Failure::new(Cause::Template, format_args!("templateFrom {id}: {why}"));
+        let live = api.cluster().get(resource.at(&id.key.namespace, &id.key.name)).await;
+        let live = live.map_err(|error| failed(&error))?.ok_or_else(|| failed(&"not found"))?;
+        objects.insert(id.key.name.to_string(), Snapshot::of(&id.source, &live)?.data);
+    }
+    Ok(sources)
 }
 
 /// A template may take long, or hit a bug: either costs only its own object.

@@ -6,6 +6,7 @@ mod fetch;
 pub(crate) mod generator_state;
 pub mod generators;
 pub mod markers;
+pub(crate) mod push;
 mod reads;
 mod restart;
 pub(crate) mod spec;
@@ -64,6 +65,9 @@ impl Secrets {
         if self.context.settings.keeps_generator_state() && self.context.settings.remote_writes {
             operator.start(Actor::GeneratorState, Arc::new(generator_state::GeneratorStates(self.clone())));
         }
+        if self.context.settings.push_secrets {
+            operator.start(Actor::PushSecret, Arc::new(push::PushSecrets(self.clone())));
+        }
     }
 }
 
@@ -76,6 +80,8 @@ pub fn provider_failure(error: bursar_providers::Error) -> Failure {
         ErrorClass::Throttled => Cause::Throttled,
         ErrorClass::Unavailable => Cause::Unavailable,
         ErrorClass::Content => Cause::Content,
+        ErrorClass::Unowned => Cause::Ownership,
+        ErrorClass::Conflict => Cause::Conflict,
     };
     Failure::new(cause, error)
 }

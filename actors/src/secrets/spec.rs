@@ -8,6 +8,7 @@ use bursar_api::{
         StoreRef,
     },
     meta::{Metadata, StringMap},
+    template::Template,
 };
 use bursar_decisions::{
     ApiKind, Cause, Fact, Failure, Fingerprint, Id, Key, Name, Sealable, Sealed, Source, Span,
@@ -153,17 +154,12 @@ fn plan(key: &Key, metadata: &Metadata, spec: ExternalSecretSpec, stores: &mut V
     } else {
         target.name.as_str().into()
     };
-    let sources = target.template.iter().flat_map(|template| &template.template_from).flat_map(|from| {
-        let both = [(Source::ConfigMap, &from.config_map), (Source::Secret, &from.secret)];
-        both.into_iter()
-            .filter_map(|(source, object)| Some(source.at(key.sibling(&object.as_ref()?.name.as_str().into()))))
-    });
     let plan = Plan {
         target: source.at(key.sibling(&name)),
         creation: target.creation_policy,
         deletion: target.deletion_policy,
         immutable: target.immutable,
-        template_sources: sources.collect::<BTreeSet<_>>().into_iter().collect(),
+        template_sources: template_sources(key, target.template.as_ref()),
         reads,
         generators,
         restarts: super::restart::workloads(&metadata.annotations)?,
@@ -242,11 +238,22 @@ fn entries(key: &Key, spec: &ExternalSecretSpec, stores: &mut Vec<Id>) -> Result
     Ok((reads.into_iter().collect(), generators))
 }
 
+pub fn template_sources(key: &Key, template: Option<&Template>) -> Vec<Id> {
+    let sources = template.iter().flat_map(|template| &template.template_from).flat_map(|from| {
+        let both = [(Source::ConfigMap, &from.config_map), (Source::Secret, &from.secret)];
+        both.into_iter()
+            .filter_map(|(source, object)| Some(source.at(key.sibling(&object.as_ref()?.name.as_str().into()))))
+    });
+    sources.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub fn interval(refresh_interval: Option<&str>) -> Result<Span, Failure> {
+    let Some(text) = refresh_interval else { return Ok(Span::minutes(60)) };
+    text.parse().map_err(|error| invalid(format_args!("spec.refreshInterval {text:?}: {error}")))
+}
+
 fn refresh(spec: &ExternalSecretSpec) -> Result<Refresh, Failure> {
-    let interval: Span = match spec.refresh_interval.as_deref() {
-        None => Span::minutes(60),
-        Some(text) => text.parse().map_err(|error| invalid(format_args!("spec.refreshInterval {text:?}: {error}")))?,
-    };
+    let interval = interval(spec.refresh_interval.as_deref())?;
     spec.sync_windows.iter().try_for_each(check_windows)?;
     Ok(match spec.refresh_policy {
         RefreshPolicy::OnChange => Refresh::OnChange,

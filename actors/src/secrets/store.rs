@@ -9,6 +9,7 @@ use bursar_api::{
 };
 use bursar_decisions::{
     Fact, Failure, Id, Name, Sealable, Sealed, Source, Span,
+    object::Finalizer,
     record::digest,
     store::{self, Condition, Config, Effect, Maintenance, Outcome, Reference, Status, View},
 };
@@ -23,6 +24,7 @@ use crate::{
 };
 
 const IGNORE_MAINTENANCE: &str = "external-secrets.io/ignore-maintenance-checks";
+const FINALIZER: &str = "secretstore.externalsecrets.io/finalizer";
 
 /// What a store's [`View::spec`] holds.
 pub struct Definition {
@@ -52,6 +54,7 @@ pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
         spec,
         config,
         status: Status { ready: doors::ready(&status.conditions, "Ready"), capabilities: status.capabilities },
+        finalizer: doors::finalizer(&parts.metadata, FINALIZER),
         labels: parts.metadata.labels,
     })))
 }
@@ -106,12 +109,26 @@ pub struct Stores(pub Arc<Secrets>);
 impl Driver for Stores {
     type Machine = store::Store;
 
-    fn prepare(self: &Arc<Self>, object: &Id, _: Option<&Fact>, effect: Effect) -> Task<Outcome> {
+    fn prepare(self: &Arc<Self>, object: &Id, own: Option<&Fact>, effect: Effect) -> Task<Outcome> {
         match effect {
             Effect::Validate(connection) => {
-                let client = self.0.clients.get(&connection);
+                let (secrets, client) = (self.0.clone(), self.0.clients.get(&connection));
+                let held = own.and_then(Fact::store).is_some_and(|view| view.finalizer == Finalizer::Hold);
                 Task::new(Lane::Remote(digest(&connection.identity)), async move || {
-                    Outcome::Validated(client.validate().await)
+                    let validation = client.validate().await;
+                    if held && validation == store::Validation::Valid {
+                        secrets.clients.keep(&client);
+                    }
+                    Outcome::Validated(validation)
+                })
+            }
+            Effect::SetFinalizer { version, finalizer } => {
+                let (context, object) = (self.0.context.clone(), object.clone());
+                if finalizer == Finalizer::Release {
+                    self.0.clients.release(&object);
+                }
+                Task::new(Lane::ApiWrite, async move || {
+                    Outcome::Reported(context.api.set_finalizer(&object, version, FINALIZER, finalizer).await)
                 })
             }
             Effect::WriteStatus { version, status } => {

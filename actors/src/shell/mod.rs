@@ -4,7 +4,7 @@ pub(crate) mod actor;
 mod api;
 mod board;
 mod clock;
-mod events;
+pub(crate) mod events;
 pub(crate) mod feed;
 pub(crate) mod journal;
 mod keyring;

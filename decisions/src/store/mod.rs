@@ -1,6 +1,7 @@
 //! SecretStore and ClusterSecretStore: validating them, and telling their users the verdict.
 
 mod access;
+mod finalizer;
 mod view;
 
 use std::sync::Arc;
@@ -10,11 +11,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     access::{Access, Connection, Identity, access, needs},
+    finalizer::tags,
     view::{Condition, Config, Maintenance, Reference, Status, Verdict, View},
 };
 use crate::{
     Backoff, Cause, Event, Fact, Facts, Failure, Id, Machine, Need, Ready, Reporter, Sealed, Settings, Source, Span,
     Step, Time, Urgency,
+    object::Finalizer,
     record::digest,
     trust::{self, Lookup},
 };
@@ -42,6 +45,7 @@ struct Validated {
 pub enum Effect {
     Validate(Connection),
     WriteStatus { version: u64, status: Status },
+    SetFinalizer { version: u64, finalizer: Finalizer },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,13 +69,15 @@ impl Machine for Store {
     fn needs(object: &Id, facts: &Facts, settings: &Settings) -> Vec<Need> {
         let view = facts.get(object).and_then(Fact::store).filter(|view| settings.serves(&view.class));
         let config = view.and_then(|view| view.config.as_ref().ok());
+        let pushes = view.into_iter().flat_map(|view| finalizer::needs(object, view, settings));
         let anchors = config.iter().flat_map(|config| &config.trust).map(Lookup::need);
-        config.iter().flat_map(|config| config.credentials(None)).map(Need::One).chain(anchors).collect()
+        config.iter().flat_map(|config| config.credentials(None)).map(Need::One).chain(anchors).chain(pushes).collect()
     }
 
     /// Credentials are watched only to notice changes early. Without ClusterTrustBundles, the condition says why.
+    /// A cluster may lack the CRD of PushSecrets.
     fn tolerates(source: &Source) -> bool {
-        source.is_on_demand() || *source == Source::ClusterTrustBundle
+        source.is_on_demand() || matches!(source, Source::ClusterTrustBundle | Source::PushSecret)
     }
 
     fn absorb(&mut self, step: &mut Step<'_, Effect>, outcome: Outcome) {
@@ -92,6 +98,7 @@ impl Machine for Store {
         let Some(view) = step.own().and_then(Fact::store).filter(|view| step.settings.serves(&view.class)) else {
             return;
         };
+        self.keep_finalizer(step, view);
         let anchors = view.config.as_ref().map_or(Ok(Vec::new()), |config| trust::resolve(&config.trust, step.facts));
         let identity = Identity {
             uid: view.meta.uid.clone(),

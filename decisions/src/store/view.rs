@@ -4,7 +4,11 @@ use bursar_api::{meta::StringMap, selector::LabelSelector, store::Capabilities};
 use serde::{Deserialize, Serialize};
 
 use super::Identity;
-use crate::{Failure, Id, Key, Name, Ready, Sealed, Source, Span, object::Meta, trust::Lookup};
+use crate::{
+    Failure, Id, Key, Name, Ready, Sealed, Source, Span,
+    object::{Finalizer, Meta},
+    trust::Lookup,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct View {
@@ -16,6 +20,7 @@ pub struct View {
     /// The failure is whatever makes the spec unusable.
     pub config: Result<Config, Failure>,
     pub status: Status,
+    pub finalizer: Finalizer,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1651,6 +1651,11 @@ spec:
                 description: When the last successful pass began.
                 format: date-time
                 type: string
+              syncedInputs:
+                description: >-
+                  A keyed fingerprint of what was last pushed, which saves a restart from asking
+                  the stores.
+                type: string
               syncedPushSecrets:
                 additionalProperties:
                   additionalProperties:

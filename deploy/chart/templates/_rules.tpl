@@ -21,7 +21,7 @@
 {{- end }}
 {{- if $on.pushSecrets }}
 - {apiGroups: [external-secrets.io], resources: [pushsecrets], verbs: [get, list, watch, patch]}
-- {apiGroups: [external-secrets.io], resources: [pushsecrets/status], verbs: [patch]}
+- {apiGroups: [external-secrets.io], resources: [pushsecrets/status], verbs: [update]}
 - {apiGroups: [external-secrets.io], resources: [pushsecrets/finalizers], verbs: [update]}
 {{- end }}
 {{- if $on.genericTargets }}

@@ -3,6 +3,7 @@
 pub(crate) mod client;
 pub(crate) mod credentials;
 pub(crate) mod parameter_store;
+mod push;
 pub(crate) mod secrets_manager;
 pub(crate) mod sts;
 

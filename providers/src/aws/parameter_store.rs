@@ -56,6 +56,10 @@ struct Page<T> {
 
 #[async_trait]
 impl Provider for ParameterStore {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         self.client.session.credentials().await.map(|_| Validation::Valid)
     }

@@ -54,7 +54,7 @@ pub(crate) struct SecretsManager {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Version {
+pub(super) struct Version {
     name: Option<String>,
     version_id: Option<String>,
     secret_string: Option<String>,
@@ -62,7 +62,11 @@ struct Version {
 }
 
 impl Version {
-    fn into_document(self) -> Result<Document> {
+    pub fn is_text(&self) -> bool {
+        self.secret_string.is_some()
+    }
+
+    pub fn into_document(self) -> Result<Document> {
         let binary = || decode_std(self.secret_binary.as_ref()?.as_bytes()).ok();
         let body = self.secret_string.map(String::into_bytes).or_else(binary);
         Ok(Document::new(body.ok_or_else(|| Error::unavailable("Secrets Manager sent no value"))?, self.version_id))
@@ -78,6 +82,10 @@ struct Description {
 
 #[async_trait]
 impl Provider for SecretsManager {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         self.client.session.credentials().await.map(|_| Validation::Valid)
     }

@@ -3,6 +3,7 @@
 pub(crate) mod auth;
 pub(crate) mod bundle;
 pub(crate) mod client;
+mod push;
 
 use std::sync::Arc;
 
@@ -47,6 +48,10 @@ pub(crate) struct KeyVault {
 
 #[async_trait]
 impl Provider for KeyVault {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         self.client.log_in().await.map(|()| Validation::Valid)
     }

@@ -1,5 +1,7 @@
 //! `fake`: values that are written in the store itself, for trying things out.
 
+pub(crate) mod push;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
@@ -45,12 +47,13 @@ impl Settings for Config {
         })
     }
 
-    async fn connect(self: Arc<Self>, _: Access) -> Result<Arc<dyn Provider>> {
+    async fn connect(self: Arc<Self>, access: Access) -> Result<Arc<dyn Provider>> {
         let mut values = BTreeMap::<_, BTreeMap<_, _>>::new();
         for Entry { key, value, version } in &self.data {
             values.entry(key.clone()).or_default().insert(version.clone(), SecretValue::new(value.as_str()));
         }
-        Ok(Arc::new(Fake { values, validation_result: self.validation_result }))
+        let pushed = access.environment().fake.of(&access.owner);
+        Ok(Arc::new(Fake { values, pushed, validation_result: self.validation_result }))
     }
 
     fn maintenance(&self) -> Maintenance {
@@ -61,11 +64,16 @@ impl Settings for Config {
 struct Fake {
     /// By key, then version.
     values: BTreeMap<String, BTreeMap<String, SecretValue>>,
+    pushed: Arc<parking_lot::Mutex<SecretData>>,
     validation_result: u8,
 }
 
 #[async_trait]
 impl Provider for Fake {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         match self.validation_result {
             0 => Ok(Validation::Valid),
@@ -79,7 +87,8 @@ impl Provider for Fake {
             return Err(Error::unsupported("fake has no metadata for metadataPolicy: Fetch"));
         }
         let body = self.values.get(&request.key).and_then(|versions| versions.get(&request.version));
-        Ok(Document { body: body.ok_or_else(Error::not_found)?.clone(), version: None })
+        let pushed = || self.pushed.lock().get(&request.key).filter(|_| request.version.is_empty()).cloned();
+        Ok(Document { body: body.cloned().or_else(pushed).ok_or_else(Error::not_found)?, version: None })
     }
 
     fn value(&self, document: &Document, remote: &RemoteRef) -> Result<SecretValue> {
@@ -100,7 +109,9 @@ impl Provider for Fake {
         if !filter.has_name() {
             return Err(Error::unsupported("fake finds only by find.name"));
         }
-        let matching = self.values.iter().filter(|(key, _)| filter.matches_name(key));
-        Ok(matching.filter_map(|(key, versions)| Some((key.clone(), versions.last_key_value()?.1.clone()))).collect())
+        let listed =
+            self.values.iter().filter_map(|(key, versions)| Some((key.clone(), versions.last_key_value()?.1.clone())));
+        let pushed = self.pushed.lock().clone();
+        Ok(pushed.into_iter().chain(listed).filter(|(key, _)| filter.matches_name(key)).collect())
     }
 }

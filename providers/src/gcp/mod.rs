@@ -4,6 +4,7 @@ pub(crate) mod auth;
 pub(crate) mod client;
 mod federation;
 pub(crate) mod google;
+mod push;
 
 use std::sync::Arc;
 
@@ -90,6 +91,10 @@ fn last_segment(resource: &str) -> &str {
 
 #[async_trait]
 impl Provider for SecretManager {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         self.client.log_in().await.map(|()| Validation::Valid)
     }

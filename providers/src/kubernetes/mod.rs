@@ -3,6 +3,7 @@
 pub(crate) mod client;
 mod config;
 mod kubeconfig;
+mod push;
 
 use std::sync::Arc;
 
@@ -56,6 +57,10 @@ pub(crate) fn parse(document: &Document) -> Result<Object> {
 
 #[async_trait]
 impl Provider for Kubernetes {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         self.client.log_in().await?;
         match self.may_get_secrets().await {

@@ -5,6 +5,7 @@ pub(crate) mod client;
 mod cloud;
 mod config;
 pub(crate) mod kv;
+mod push;
 
 use std::sync::Arc;
 
@@ -43,6 +44,10 @@ pub(crate) struct Vault {
 
 #[async_trait]
 impl Provider for Vault {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         self.kv.client.look_up_token().await.map(|()| Validation::Valid)
     }

@@ -3,6 +3,7 @@
 pub(crate) mod client;
 mod config;
 mod ntlm;
+mod push;
 pub(crate) mod select;
 
 use std::sync::Arc;
@@ -59,6 +60,10 @@ impl Webhook {
 
 #[async_trait]
 impl Provider for Webhook {
+    fn writer(&self) -> Result<&dyn crate::Writer> {
+        Ok(self)
+    }
+
     async fn validate(&self) -> Result<Validation> {
         // Two renderings tell whether the server depends on the key.
         let origin = |key| self.client.url(&self.variables(key, key, key));

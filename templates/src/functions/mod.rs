@@ -8,7 +8,7 @@ mod encoding;
 mod lists;
 mod math;
 mod paths;
-mod pki;
+pub mod pki;
 mod random;
 mod regex;
 mod strings;

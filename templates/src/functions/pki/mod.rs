@@ -1,6 +1,7 @@
 //! Keys and certificates: PEM, chains, PKCS#12, JWK, RSA decryption and generation.
 
 mod chain;
+pub mod export;
 mod generate;
 mod jwk;
 mod key;

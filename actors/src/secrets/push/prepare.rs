@@ -1,0 +1,225 @@
+//! The effect that reads or generates a PushSecret's source and renders it. Values go in and a sealed content comes out.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use bursar_api::{
+    meta::StringMap,
+    push_secret::PushSecretSpec,
+    template::{MergePolicy, Template},
+};
+use bursar_cluster::{Query, Resource};
+use bursar_decisions::{
+    self as decisions, Cause, Failure, Fingerprint, Id, Sealable, Sealed, Time,
+    push_secret::{Making, OUTBOX_PREFIX, Origin, Outcome, Pick, Place, Plan, Prepared, View},
+};
+use bursar_providers::Source;
+use bursar_templates::{Engine, Shape, TargetInput};
+use serde_json::Value;
+
+use super::{
+    door::Definition,
+    expand::{Item, Sources, expand},
+    outbox::{Found, Outbox},
+    record,
+};
+use crate::{
+    doors,
+    secrets::{
+        Secrets,
+        fetch::{off_thread, template_sources},
+        markers, open,
+        target::Snapshot,
+    },
+    shell::{Fingerprinter, api_failure},
+};
+
+const PAGE: u32 = 100;
+
+/// What a [`Prepared::content`] holds.
+pub struct Content {
+    pub items: BTreeMap<Place, Item>,
+    /// For values that are only in memory: their outbox, and the version of the one that it replaces.
+    pub fresh: Option<(Outbox, Option<String>)>,
+}
+
+impl Sealable for Content {}
+
+pub struct Job {
+    pub secrets: Arc<Secrets>,
+    pub object: Id,
+    pub view: Arc<View>,
+    pub stores: Vec<(Id, StringMap)>,
+    pub began: Time,
+}
+
+impl Job {
+    pub async fn run(self) -> Outcome {
+        let plan = match &self.view.plan {
+            Ok(plan) => plan,
+            Err(failure) => return Outcome::Prepared(Err(failure.clone())),
+        };
+        let sources = match &plan.origin {
+            Origin::Generator { .. } => Ok(Sources::new()),
+            Origin::Secrets(pick) => match self.read(pick).await {
+                Ok(sources) if sources.is_empty() => return Outcome::SourceMissing(missing(pick)),
+                read => read,
+            },
+        };
+        Outcome::Prepared(async { self.prepare(plan, sources?).await.map(Arc::new) }.await)
+    }
+
+    /// Live, since an absence can delete remote values.
+    async fn read(&self, pick: &Pick) -> Result<Sources, Failure> {
+        let (cluster, namespace) = (self.secrets.context.api.cluster(), &self.object.key.namespace);
+        let objects = match pick {
+            Pick::Named(name) => {
+                Vec::from_iter(cluster.get(Resource::SECRET.at(namespace, name)).await.map_err(api_failure)?)
+            }
+            Pick::Labelled(selector) => {
+                let query = Query {
+                    namespace: Some(namespace.to_string()),
+                    labels: selector.clone(),
+                    ..Query::all(Resource::SECRET)
+                };
+                let mut page = cluster.list(&query, PAGE, None).await.map_err(api_failure)?;
+                while let Some(next) = page.next.take() {
+                    let more = cluster.list(&query, PAGE, Some(&next)).await.map_err(api_failure)?;
+                    page.items.extend(more.items);
+                    page.next = more.next;
+                }
+                page.items
+            }
+        };
+        let mut sources = Sources::new();
+        for object in objects {
+            let Snapshot { metadata, data, r#type, .. } = Snapshot::of(&decisions::Source::Secret, &object)?;
+            let (mut labels, mut annotations) = (metadata.labels, metadata.annotations);
+            // They are about this copy, and `last-applied-configuration` holds every value.
+            labels.retain(|key, _| !markers::is_marker(key));
+            annotations.retain(|key, _| !markers::is_marker(key) && !markers::is_tracking(key));
+            if !metadata.name.starts_with(OUTBOX_PREFIX) {
+                sources.insert(
+                    format!("Secret {:?}", metadata.name),
+                    Arc::new(Source { data, r#type, labels, annotations }),
+                );
+            }
+        }
+        Ok(sources)
+    }
+
+    async fn prepare(&self, plan: &Plan, read: Sources) -> Result<Prepared, Failure> {
+        let (context, definition) = (&self.secrets.context, open::<Definition>(&self.view.spec)?);
+        let spec: PushSecretSpec = doors::decode_spec(&definition.json)?;
+        // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
+        let templates = template_sources(&context.api, &plan.template_sources).await?;
+        let material = fingerprint(context.keyring.begin(), &read, &templates);
+        let render =
+            async |sources| self.render(spec.template.clone(), definition.engine, sources, templates.clone()).await;
+        let (rendered, random) = render(read).await?;
+
+        let (mut sources, mut making, mut as_of, mut fresh) = (rendered, Making::Repeatable, self.began, None);
+        if random || plan.is_generated() {
+            let basis = self.basis(&definition, material);
+            let Found { version, outbox } =
+                Outbox::find(&context.api, &self.view.outbox(&self.object.key), basis).await?;
+            // Past the interval they would have been replaced anyway, and a credential may have expired.
+            let outbox = outbox
+                .filter(|outbox| plan.interval.is_none_or(|interval| self.began < outbox.made.whole() + interval));
+            if let Some((made, held)) = outbox.and_then(|outbox| Some((outbox.made, outbox.sources()?))) {
+                (sources, making, as_of) = (held, Making::Held, made);
+            } else {
+                if let Some(generator) = &spec.selector.generator_ref {
+                    let source = Source { data: self.generate(generator).await?, ..Source::default() };
+                    sources = render([(format!("{} {:?}", generator.kind, generator.name), Arc::new(source))].into())
+                        .await?
+                        .0;
+                }
+                (making, fresh) = (Making::Fresh, Some((Outbox::new(basis, as_of, &sources), version)));
+            }
+        }
+
+        let (key, stores, renderer) = (self.object.key.clone(), self.stores.clone(), self.secrets.renderer.clone());
+        let items = off_thread(move || expand(&key, &spec, &sources, &stores, &renderer)).await??;
+        let entries = items
+            .iter()
+            .map(|(place, item)| record::entry(&place.store, item.data.clone(), &context.keyring))
+            .collect();
+        let inputs = context.keyring.of(&[&self.view.revision.fingerprint.0, &material.0]);
+        Ok(Prepared { entries, content: Sealed::new(inputs, Content { items, fresh }), making, as_of })
+    }
+
+    async fn generate(
+        &self,
+        generator: &bursar_api::external_secret::GeneratorRef,
+    ) -> Result<bursar_api::SecretData, Failure> {
+        Err(Failure::new(
+            Cause::Unsupported,
+            format_args!("generator {} {:?} is not supported", generator.kind, generator.name),
+        ))
+    }
+
+    /// Stands for the push after the one in the status. An edit that only redirects it keeps its values.
+    fn basis(&self, definition: &Definition, material: Fingerprint) -> Fingerprint {
+        let spec: Value = serde_json::from_str(&definition.json).unwrap_or_default();
+        let after =
+            self.view.status.synced.as_ref().map(|synced| format!("{} {}", synced.revision.fingerprint, synced.at));
+        let made_by =
+            self.secrets.context.keyring.begin().part(spec["selector"].to_string()).part(spec["template"].to_string());
+        made_by.part(material.0).part(after.unwrap_or_default()).finish()
+    }
+
+    /// Lays the template over each source, and says whether it used randomness or the clock.
+    async fn render(
+        &self,
+        template: Option<Template>,
+        engine: Engine,
+        mut sources: Sources,
+        templates: bursar_templates::Sources,
+    ) -> Result<(Sources, bool), Failure> {
+        let Some(template) = template else { return Ok((sources, false)) };
+        let (template, renderer) =
+            (Template { merge_policy: MergePolicy::Merge, ..template }, self.secrets.renderer.clone());
+        off_thread(move || {
+            let mut random = false;
+            for (title, source) in &mut sources {
+                let source = Arc::make_mut(source);
+                let input = TargetInput {
+                    template: &template,
+                    engine,
+                    data: &source.data,
+                    sources: &templates,
+                    shape: Shape::Secret,
+                };
+                let rendered =
+                    renderer.target(input).map_err(|error| Failure::new(Cause::Template, error).context(title))?;
+                random |= rendered.random;
+                (source.data, source.r#type) = (rendered.data, template.r#type.clone());
+                source.labels.extend(rendered.labels);
+                source.annotations.extend(rendered.annotations);
+            }
+            Ok((sources, random))
+        })
+        .await?
+    }
+}
+
+fn missing(pick: &Pick) -> Failure {
+    match pick {
+        Pick::Named(name) => Failure::new(Cause::NotFound, format_args!("Secret {name:?} not found")),
+        Pick::Labelled(selector) => {
+            Failure::new(Cause::NotFound, format_args!("no Secret matches {:?}", selector.to_string()))
+        }
+    }
+}
+
+fn fingerprint(start: Fingerprinter, sources: &Sources, templates: &bursar_templates::Sources) -> Fingerprint {
+    let described = sources.iter().fold(start, |so_far, (title, source)| {
+        so_far.part(title).part(&source.r#type).entries(&source.labels).entries(&source.annotations)
+    });
+    let maps = sources
+        .values()
+        .map(|source| &source.data)
+        .chain(templates.config_maps.values())
+        .chain(templates.secrets.values());
+    maps.fold(described, |so_far, map| so_far.entries(map.iter().map(|(key, value)| (key, value.expose())))).finish()
+}

@@ -1,0 +1,321 @@
+//! One pass over a PushSecret: prepare, rehearse what is new, record it, push, and delete what is no longer wanted.
+//!
+//! The order is what makes a crash harmless. A place is in the record before it is written to and until it has been
+//! deleted, and nothing is deleted until all that is wanted has been pushed.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Batch, Change, Effect, Entry, Making, Outcome, Place, Plan, Prepared, Progress, Why,
+    situation::Situation,
+    wording::{Doing, Trouble},
+};
+use crate::{
+    Cause, Failure, Fingerprint, Id, Span, Step, Time,
+    store::{Access, Connection},
+};
+
+/// How long a pass waits for its stores to take their finalizer.
+const PROTECTION: Span = Span::seconds(10);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pass {
+    pub why: Why,
+    pub began: Time,
+    /// A pass is dropped, between effects, when this changes.
+    pub revision: Fingerprint,
+    /// What the [`Situation`] gave when it began.
+    pub sources: u64,
+    pub stores: u64,
+    pub circumstances: u64,
+    /// The effects in flight: one, or one for each store.
+    pub in_flight: u32,
+    /// What comes after them.
+    stage: Stage,
+    pub prepared: Option<Arc<Prepared>>,
+    /// Why there is no source.
+    pub missing: Option<Failure>,
+    /// Places that are to be added to the record.
+    claimed: BTreeSet<Place>,
+    /// Places that are to leave it.
+    pub forgotten: BTreeSet<Place>,
+    /// Whether anything changed at a provider.
+    pub changed: bool,
+    deleted: bool,
+    pub trouble: Option<Trouble>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Stage {
+    Prepare,
+    Hold,
+    Rehearse,
+    Push,
+    Remove,
+    Restore,
+    End,
+}
+
+pub enum Next {
+    /// For effects in flight, or for a store.
+    Wait,
+    /// These must be in the status before the pass goes on.
+    Record(Vec<Entry>),
+    /// The values are made from what they were made from last time.
+    Unneeded,
+    /// Remote writes are off.
+    LeftOut,
+    Ended,
+}
+
+impl Pass {
+    pub fn new(why: Why, situation: &Situation<'_>) -> Self {
+        Self {
+            why,
+            began: situation.now,
+            revision: situation.view.revision.fingerprint,
+            sources: situation.sources(),
+            stores: situation.stores(),
+            circumstances: situation.circumstances(),
+            in_flight: 0,
+            stage: if why == Why::Deleting { Stage::Remove } else { Stage::Prepare },
+            prepared: None,
+            missing: None,
+            claimed: BTreeSet::new(),
+            forgotten: BTreeSet::new(),
+            changed: false,
+            deleted: false,
+            trouble: None,
+        }
+    }
+
+    /// The first failure stands.
+    pub fn fail(&mut self, doing: Doing, failure: Failure) {
+        self.trouble.get_or_insert(Trouble { doing, failure });
+    }
+
+    /// Ends the pass with no further effect.
+    pub fn abort(&mut self, doing: Doing, failure: Failure) {
+        self.fail(doing, failure);
+        self.stage = Stage::End;
+    }
+
+    pub fn note(&mut self, outcome: Outcome) {
+        self.in_flight = self.in_flight.saturating_sub(1);
+        match outcome {
+            Outcome::Prepared(Ok(prepared)) => self.prepared = Some(prepared),
+            Outcome::Prepared(Err(failure)) | Outcome::Held(Err(failure)) => self.abort(Doing::Prepare, failure),
+            Outcome::SourceMissing(failure) => (self.missing, self.stage) = (Some(failure), Stage::Remove),
+            Outcome::Rehearsed(progress) => {
+                let done = self.tally(Doing::Push, progress);
+                self.claimed.extend(done.filter(|(_, change)| *change != Change::Spared).map(|(place, _)| place));
+            }
+            Outcome::Pushed(progress) => {
+                for (place, change) in self.tally(Doing::Push, progress) {
+                    self.changed |= change == Change::Written;
+                    // Someone else created it between the rehearsal and the push.
+                    if self.claimed.remove(&place) && change == Change::Spared {
+                        self.forgotten.insert(place);
+                    }
+                }
+            }
+            Outcome::Removed(progress) => {
+                for (place, change) in self.tally(Doing::Remove, progress) {
+                    self.deleted |= change == Change::Deleted;
+                    self.changed |= self.deleted;
+                    self.forgotten.insert(place);
+                }
+            }
+            Outcome::Held(Ok(())) | Outcome::Discarded(_) | Outcome::StatusWritten(_) | Outcome::FinalizerSet(_) => {}
+        }
+    }
+
+    fn tally(&mut self, doing: Doing, progress: Progress) -> std::vec::IntoIter<(Place, Change)> {
+        progress.failure.into_iter().for_each(|failure| self.fail(doing, failure));
+        progress.done.into_iter()
+    }
+
+    pub fn wanted(&self) -> &[Entry] {
+        self.prepared.as_ref().map_or(&[], |prepared| &prepared.entries)
+    }
+
+    /// Starts whatever comes next. `known` is what the last push was made from, if that is known.
+    pub fn advance(
+        &mut self,
+        step: &mut Step<'_, Effect>,
+        situation: &Situation<'_>,
+        known: Option<Fingerprint>,
+    ) -> Next {
+        let Situation { view, .. } = situation;
+        while self.in_flight == 0 {
+            if self.stage != Stage::End && situation.access.values().any(|access| *access == Access::Pending) {
+                break;
+            }
+            self.stage = match (self.stage, &view.plan, self.prepared.clone()) {
+                (Stage::Prepare, Ok(plan), _) => match self.prepare(step, situation, plan) {
+                    Some(stage) => stage,
+                    None => break,
+                },
+                (Stage::Hold, _, Some(_)) if !step.settings.remote_writes && self.trouble.is_none() => {
+                    return Next::LeftOut;
+                }
+                (Stage::Hold, _, Some(prepared)) if self.is_unneeded(situation, &prepared, known) => {
+                    return Next::Unneeded;
+                }
+                (Stage::Hold, _, Some(prepared)) if step.settings.remote_writes => {
+                    if prepared.making == Making::Fresh {
+                        self.run(step, Effect::Hold(prepared.content.clone()));
+                    }
+                    Stage::Rehearse
+                }
+                (Stage::Rehearse, Ok(plan), Some(prepared)) => {
+                    self.for_each_store(step, situation, plan, &prepared, false, Effect::Rehearse);
+                    Stage::Push
+                }
+                (Stage::Push, Ok(plan), Some(prepared)) => {
+                    let is_new =
+                        |entry: &&Entry| self.claimed.contains(&entry.place) && !view.status.records(&entry.place);
+                    let unrecorded: Vec<_> = prepared.entries.iter().filter(is_new).cloned().collect();
+                    if !unrecorded.is_empty() {
+                        return Next::Record(unrecorded);
+                    }
+                    self.for_each_store(step, situation, plan, &prepared, true, Effect::Push);
+                    // Deleting is done once: the second round only restores.
+                    if self.deleted { Stage::End } else { Stage::Remove }
+                }
+                (Stage::Remove, ..) if self.trouble.is_none() && step.settings.remote_writes => {
+                    self.remove(step, situation);
+                    Stage::Restore
+                }
+                // Two stores, or two keys, can be names for one remote secret, so a deletion may have hit a wanted value.
+                (Stage::Restore, _, Some(_)) if self.deleted => Stage::Rehearse,
+                _ => return Next::Ended,
+            };
+        }
+        Next::Wait
+    }
+
+    fn run(&mut self, step: &mut Step<'_, Effect>, effect: Effect) {
+        self.in_flight += 1;
+        step.run(self.why.urgency(), effect);
+    }
+
+    /// `None` is a wait.
+    fn prepare(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>, plan: &Plan) -> Option<Stage> {
+        if let Some(failure) = situation.unlisted() {
+            self.fail(Doing::Choose, failure.clone());
+            return Some(Stage::End);
+        }
+        if let Some(store) = situation.unprotected_store() {
+            if step.now < self.began + PROTECTION {
+                step.wake_at(self.began + PROTECTION);
+                return None;
+            }
+            let why = format_args!("{store} has not taken its finalizer: check that bursar may patch it");
+            self.fail(Doing::Choose, Failure::new(Cause::Forbidden, why));
+            return Some(Stage::End);
+        }
+        // Nothing has been read yet, so whatever changed during a wait is part of this pass.
+        *self = Self::new(self.why, situation);
+        let mut usable = false;
+        for id in &situation.chosen {
+            match situation.writable(id) {
+                Access::Refused(failure) => self.fail(Doing::Choose, failure),
+                _ => usable = true,
+            }
+        }
+        if !usable {
+            return Some(Stage::Remove);
+        }
+        if plan.is_generated() && !step.settings.remote_writes {
+            let nothing =
+                Prepared { entries: Vec::new(), content: Default::default(), making: Making::Fresh, as_of: self.began };
+            self.prepared = Some(Arc::new(nothing));
+        } else {
+            self.run(step, Effect::Prepare { why: self.why, stores: situation.labelled_stores(), began: self.began });
+        }
+        Some(Stage::Hold)
+    }
+
+    fn is_unneeded(&self, situation: &Situation<'_>, prepared: &Prepared, known: Option<Fingerprint>) -> bool {
+        let same = known.map(|known| known == prepared.inputs(self.stores));
+        self.trouble.is_none()
+            && matches!(self.why, Why::SourceChanged | Why::Started | Why::Retry)
+            && match prepared.making {
+                // A failed pass may have left other values behind.
+                Making::Repeatable => same == Some(true) && !situation.is_failing(),
+                // Pushing would change random values, which takes a reason.
+                Making::Fresh => same.unwrap_or(self.why == Why::Started && !situation.modified_since_sync()),
+                Making::Held => false,
+            }
+    }
+
+    /// One effect for each store that has wanted places which are, or are not, `recorded`.
+    fn for_each_store(
+        &mut self,
+        step: &mut Step<'_, Effect>,
+        situation: &Situation<'_>,
+        plan: &Plan,
+        prepared: &Prepared,
+        recorded: bool,
+        effect: fn(Box<Batch>) -> Effect,
+    ) {
+        let places = prepared.entries.iter().map(|entry| &entry.place);
+        let places = places.filter(|place| situation.view.status.records(place) == recorded);
+        let places: Vec<_> = places.filter(|place| !self.forgotten.contains(place)).cloned().collect();
+        for places in places.chunk_by(|a, b| a.store == b.store) {
+            if let Some(connection) = self.connection(Doing::Choose, situation.writable(&places[0].store)) {
+                let batch =
+                    Batch { connection, content: prepared.content.clone(), places: places.into(), update: plan.update };
+                self.run(step, effect(Box::new(batch)));
+            }
+        }
+    }
+
+    fn connection(&mut self, doing: Doing, access: Access) -> Option<Connection> {
+        match access {
+            Access::Granted(connection) => return Some(connection),
+            Access::Refused(failure) => self.fail(doing, failure),
+            Access::Pending | Access::Foreign => {}
+        }
+        None
+    }
+
+    fn remove(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>) {
+        if self.prepared.is_none() && !situation.deletes() {
+            return; // with no source or no store, the record stays as it is
+        }
+        let prepared = self.prepared.clone();
+        let wanted = prepared.iter().flat_map(|prepared| &prepared.entries).map(|entry| &entry.place);
+        let places: BTreeSet<_> = wanted.clone().collect();
+        let secrets: BTreeSet<_> = wanted.clone().map(Place::secret).collect();
+        let wholes: BTreeSet<_> = wanted.filter(|place| place.property.is_empty()).map(Place::secret).collect();
+        let is_ours = |store: &Id| situation.access.contains_key(store);
+        let mut stale = Vec::new();
+        for entry in &situation.view.status.record {
+            let place = &entry.place;
+            if places.contains(place) || !is_ours(&place.store) || self.forgotten.contains(place) {
+                continue;
+            }
+            // A whole secret stays while a property of it is wanted, and a property is replaced by the whole.
+            match (situation.deletes(), place.property.is_empty()) {
+                (true, true) if secrets.contains(&place.secret()) => {}
+                (true, _) if !wholes.contains(&place.secret()) => stale.push(entry.clone()),
+                _ => drop(self.forgotten.insert(place.clone())),
+            }
+        }
+        for entries in stale.chunk_by(|a, b| a.place.store == b.place.store) {
+            let access = match situation.access[&entries[0].place.store].clone() {
+                Access::Refused(failure) => Access::Refused(
+                    failure.context("restore the store, or set deletionPolicy None to leave its values"),
+                ),
+                access => access,
+            };
+            if let Some(connection) = self.connection(Doing::Remove, access) {
+                self.run(step, Effect::Remove { connection, entries: entries.into() });
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! A PushSecret's facts, read together: which stores it may use, and whether a pass is due.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bursar_api::{meta::StringMap, push_secret::PushDeletionPolicy, store::Capabilities};
+
+use super::{Choice, OUTBOX_PREFIX, Origin, Pick, Plan, View, Why};
+use crate::{
+    Cause, Fact, Facts, Failure, Id, Key, Need, Settings, Source, Time,
+    object::Finalizer,
+    record::digest,
+    store::{self, Access},
+};
+
+pub struct Situation<'a> {
+    pub now: Time,
+    pub key: &'a Key,
+    pub facts: &'a Facts,
+    pub view: &'a View,
+    /// The stores that the spec names or selects, less those of other operators.
+    pub chosen: BTreeSet<Id>,
+    /// For those, and for the stores in the record.
+    pub access: BTreeMap<Id, Access>,
+    /// Whether it is for other operators alone.
+    pub foreign: bool,
+}
+
+pub enum Due {
+    Now(Why),
+    At(Time),
+    Never,
+}
+
+pub fn needs(object: &Id, view: &View, facts: &Facts, settings: &Settings) -> Vec<Need> {
+    let mut needs: Vec<_> = served(view, settings).filter_map(selection).collect();
+    let recorded = view.status.record.iter().map(|entry| entry.place.store.clone());
+    for id in chosen(view, facts).chain(recorded).collect::<BTreeSet<_>>() {
+        store::needs(&id, &object.key.namespace, facts, settings, &mut needs);
+    }
+    if view.meta.deleting {
+        needs.push(Need::One(namespace(&object.key)));
+    } else if let Ok(plan) = &view.plan {
+        needs.extend(followed(&object.key, plan));
+        needs.extend((plan.is_generated() || plan.templated).then(|| Need::One(view.outbox(&object.key))));
+    }
+    needs
+}
+
+fn served<'a>(view: &'a View, settings: &'a Settings) -> impl Iterator<Item = &'a Choice> {
+    view.stores.iter().filter(|choice| settings.cluster_stores || choice.source != Source::ClusterSecretStore)
+}
+
+fn selection(choice: &Choice) -> Option<Need> {
+    let Pick::Labelled(selector) = &choice.pick else { return None };
+    Some(Need::selected(choice.source.clone(), Some(choice.namespace.clone()), selector.clone()))
+}
+
+fn chosen<'a>(view: &'a View, facts: &'a Facts) -> impl Iterator<Item = Id> {
+    let is_chosen = |id, store: &store::View| view.stores.iter().any(|choice| choice.covers(id, &store.labels));
+    let known = facts.iter().filter(move |(id, fact)| fact.store().is_some_and(|store| is_chosen(*id, store)));
+    known.map(|(id, _)| id.clone()).chain(view.stores.iter().filter_map(Choice::named))
+}
+
+/// The objects whose content is pushed.
+fn followed(own: &Key, plan: &Plan) -> Vec<Need> {
+    let source = match &plan.origin {
+        Origin::Secrets(Pick::Named(name)) => Some(Need::One(Source::Secret.at(own.sibling(name)))),
+        Origin::Secrets(Pick::Labelled(selector)) => {
+            Some(Need::selected(Source::Secret, Some(own.namespace.clone()), selector.clone()))
+        }
+        Origin::Generator { .. } => None,
+    };
+    plan.template_sources.iter().cloned().map(Need::One).chain(source).collect()
+}
+
+fn namespace(own: &Key) -> Id {
+    Source::Namespace.at(Key::cluster(own.namespace.clone()))
+}
+
+impl<'a> Situation<'a> {
+    pub fn new(now: Time, key: &'a Key, view: &'a View, facts: &'a Facts, settings: &Settings) -> Self {
+        // A login that may only write fails validation, and a store that has lost its login must still be cleaned.
+        let ungated = Settings { flood_gate: false, ..settings.clone() };
+        let mut chosen: BTreeSet<_> = chosen(view, facts).collect();
+        let all: BTreeSet<_> = chosen.iter().chain(view.status.record.iter().map(|entry| &entry.place.store)).collect();
+        let mut access: BTreeMap<_, _> =
+            all.into_iter().map(|id| (id.clone(), store::access(id, &key.namespace, facts, &ungated))).collect();
+        let foreign = if access.is_empty() {
+            !settings.serves("") || (!view.stores.is_empty() && served(view, settings).next().is_none())
+        } else {
+            access.values().all(|access| *access == Access::Foreign)
+        };
+        access.retain(|_, access| *access != Access::Foreign);
+        chosen.retain(|id| access.contains_key(id));
+        Self { now, key, facts, view, chosen, access, foreign }
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.view.deletion == PushDeletionPolicy::Delete
+    }
+
+    pub fn namespace_is_terminating(&self) -> bool {
+        self.facts.get(&namespace(self.key)).and_then(Fact::meta).is_some_and(|meta| meta.deleting)
+    }
+
+    fn store(&self, id: &Id) -> Option<&'a store::View> {
+        self.facts.get(id)?.store().map(|store| &**store)
+    }
+
+    pub fn labelled_stores(&self) -> Vec<(Id, StringMap)> {
+        self.chosen.iter().filter_map(|id| Some((id.clone(), self.store(id)?.labels.clone()))).collect()
+    }
+
+    /// Whether a chosen store may be pushed to. Deleting from it asks for less.
+    pub fn writable(&self, id: &Id) -> Access {
+        let refuse = |cause, why| Access::Refused(Failure::new(cause, format_args!("{id} {why}")));
+        let access = self.access.get(id).cloned().unwrap_or(Access::Foreign);
+        match self.store(id) {
+            Some(store) if store.meta.deleting => refuse(
+                Cause::Misconfigured,
+                "is being deleted, and stays for as long as a PushSecret with deletionPolicy Delete refers to it",
+            ),
+            Some(store) if store.config.as_ref().is_ok_and(|config| config.capabilities == Capabilities::ReadOnly) => {
+                refuse(Cause::Unsupported, "is read-only")
+            }
+            _ => access,
+        }
+    }
+
+    /// A store that could still vanish before what is pushed through it has been deleted.
+    pub fn unprotected_store(&self) -> Option<&Id> {
+        self.chosen.iter().filter(|_| self.deletes()).find(|id| {
+            self.store(id).is_some_and(|store| store.finalizer == Finalizer::Release)
+                && matches!(self.writable(id), Access::Granted(_))
+        })
+    }
+
+    /// A selector on a kind that cannot be listed matches nothing, which must not pass for a choice.
+    pub fn unlisted(&self) -> Option<&'a Failure> {
+        self.view.stores.iter().find_map(|choice| self.facts.unavailable(&choice.source))
+    }
+
+    /// `sources` is [`Self::sources`] as it was at the last success, if this process has seen one.
+    pub fn due(&self, plan: &Plan, sources: Option<u64>) -> Due {
+        let status = &self.view.status;
+        let Some(synced) = &status.synced else { return Due::Now(Why::New) };
+        if synced.revision != self.view.revision {
+            return Due::Now(Why::Edited);
+        }
+        let Some(interval) = plan.interval else { return Due::Never };
+        let next = synced.at + interval;
+        if next <= self.now || synced.at > self.now {
+            Due::Now(Why::Interval)
+        } else if plan.is_generated() {
+            Due::At(next) // nothing but its own interval reruns a generator
+        } else if sources.is_some_and(|before| before != self.sources()) {
+            Due::Now(Why::SourceChanged)
+        } else if self.is_failing() {
+            Due::Now(Why::Retry)
+        } else if sources.is_none() {
+            Due::Now(Why::Started)
+        } else {
+            Due::At(next)
+        }
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.view.status.ready.as_ref().is_none_or(|ready| !ready.ok)
+    }
+
+    /// Changes with the choice of stores, their specs and their labels, which `dataTo` selects by.
+    pub fn stores(&self) -> u64 {
+        let stores = self.chosen.iter().map(|id| self.store(id));
+        let stores = stores.map(|store| store.map(|store| (&store.meta.uid, store.meta.generation, &store.labels)));
+        digest(&stores.collect::<Vec<_>>())
+    }
+
+    /// Changes when [`Self::stores`], a source Secret or a template source does.
+    pub fn sources(&self) -> u64 {
+        let objects = self.followed().map(|(id, fact)| (id, fact.meta().map(|meta| meta.version)));
+        digest(&(self.stores(), objects.collect::<Vec<_>>()))
+    }
+
+    /// Changes when a failed pass has a new chance.
+    pub fn circumstances(&self) -> u64 {
+        let verdicts: Vec<_> = self.facts.of(&Source::StoreVerdict).collect();
+        digest(&(&self.view.revision, &self.access, verdicts, self.unprotected_store(), self.sources()))
+    }
+
+    /// Whether the followed objects show a write since the last push.
+    pub fn modified_since_sync(&self) -> bool {
+        let synced = self.view.status.synced.as_ref().map(|synced| synced.at);
+        self.followed().any(|(_, fact)| fact.referent().is_some_and(|object| object.modified > synced))
+    }
+
+    fn followed(&self) -> impl Iterator<Item = (&'a Id, &'a Fact)> + use<'a> {
+        let needs = self.view.plan.as_ref().map_or(Vec::new(), |plan| followed(self.key, plan));
+        self.facts.iter().filter(move |(id, fact)| {
+            !id.key.name.starts_with(OUTBOX_PREFIX) && needs.iter().any(|need| need.covers(id, fact))
+        })
+    }
+}
