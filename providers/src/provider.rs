@@ -27,11 +27,15 @@ pub trait Provider: Send + Sync {
 
     async fn read(&self, request: &Read) -> Result<Document>;
 
-    /// The value of a `data` entry.
-    fn value(&self, document: &Document, remote: &RemoteRef) -> Result<SecretValue>;
+    /// The value of a `data` entry: by default the whole body, or a property of the JSON in it.
+    fn value(&self, document: &Document, remote: &RemoteRef) -> Result<SecretValue> {
+        crate::json::property(&document.body, &remote.property, crate::json::Prefer::Literal)
+    }
 
-    /// The values of a `dataFrom.extract` entry.
-    fn extract(&self, document: &Document, remote: &RemoteRef) -> Result<SecretData>;
+    /// The values of a `dataFrom.extract` entry: by default the members of [`Self::value`].
+    fn extract(&self, document: &Document, remote: &RemoteRef) -> Result<SecretData> {
+        crate::json::extract_raw(&self.value(document, remote)?)
+    }
 
     /// Every match, under the backend's own names, or an error: never a part of them.
     async fn find(&self, find: &Find) -> Result<SecretData>;

@@ -79,6 +79,7 @@ fn a_wrong_mount_or_version_is_not_an_absent_secret() {
     for (client, cause) in [
         (v1.setup.connect(json!({ "version": "v2" })), "is version v1"),
         (v2.setup.connect(json!({ "version": "v1" })), "is version v2"),
+        (v2.setup.connect(json!({ "path": format!("{}/app", v2.mount) })), "not its mount"),
         (v2.setup.connect(json!({ "path": "unmounted" })), "no handler for route"),
     ] {
         assert_fails(client.get("k"), Misconfigured, cause);

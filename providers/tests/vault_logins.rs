@@ -184,6 +184,19 @@ fn token_of(rig: &Rig, account: &str, audiences: &[&str]) -> String {
     answer["status"]["token"].as_str().unwrap().into()
 }
 
+const MAY_ONLY_READ: &str = "
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: limited}
+rules: [{apiGroups: [''], resources: [secrets, serviceaccounts], verbs: [get]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: limited}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: limited}
+subjects: [{kind: User, name: limited}]
+";
+
 #[test]
 fn kubernetes_logs_in_as_the_consumers_service_account() {
     let (trial, rig) = (Trial::of("kubernetes"), Rig::on_api_server());
@@ -214,6 +227,11 @@ fn kubernetes_logs_in_as_the_consumers_service_account() {
     trial.read(&rig.cluster_scoped(), as_account.clone()).unwrap();
     rig.create(&Resource::SECRET, "stored", json!({ "data": { "token": base64(token_of(&rig, "app", &[])) } }));
     trial.read(&rig, auth(json!({ "secretRef": { "name": "stored" } }))).unwrap();
+
+    // An operator that may not request tokens takes one from a Secret that the account lists.
+    CONTROL_PLANE.patch("v1", "ServiceAccount", &rig.namespace, "app", json!({ "secrets": [{ "name": "stored" }] }));
+    CONTROL_PLANE.apply_in(&rig.namespace, MAY_ONLY_READ);
+    eventually("the operator's grant", || trial.read(&rig.as_user("limited"), as_account.clone()));
 
     let stranger = rig.cluster_scoped().in_new_namespace();
     assert_fails(trial.read(&stranger, as_account.clone()), Misconfigured, "cannot get a token for ServiceAccount");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bursar_api::{
     SecretData, SecretValue,
-    external_secret::{Find, MetadataPolicy, RemoteRef},
+    external_secret::{Find, MetadataPolicy},
     meta::StringMap,
 };
 use bursar_gocompat::json::Html;
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     Document, Error, ErrorClass, Provider, Read, Result, Validation,
     find::{Filter, Found, all_pages, read_each},
-    json::{self, Prefer},
+    json,
     settings::or,
 };
 
@@ -74,14 +74,6 @@ impl Provider for ParameterStore {
             (_, "") => self.get(&name).await,
             (_, version) => self.get(&format!("{name}:{version}")).await,
         }
-    }
-
-    fn value(&self, document: &Document, remote: &RemoteRef) -> Result<SecretValue> {
-        json::property(&document.body, &remote.property, Prefer::Literal)
-    }
-
-    fn extract(&self, document: &Document, remote: &RemoteRef) -> Result<SecretData> {
-        json::extract_raw(&self.value(document, remote)?)
     }
 
     async fn find(&self, find: &Find) -> Result<SecretData> {

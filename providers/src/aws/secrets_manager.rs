@@ -7,8 +7,8 @@ use std::sync::{
 
 use async_trait::async_trait;
 use bursar_api::{
-    SecretData, SecretValue,
-    external_secret::{Find, MetadataPolicy, RemoteRef},
+    SecretData,
+    external_secret::{Find, MetadataPolicy},
 };
 use bursar_gocompat::{base64::decode_std, json::Html};
 use serde::Deserialize;
@@ -22,7 +22,7 @@ use super::{
 use crate::{
     Document, Error, ErrorClass, Provider, Read, Result, Validation,
     find::{Filter, Found, all_pages, read_each},
-    json::{self, Prefer},
+    json,
     provider::optional,
 };
 
@@ -98,14 +98,6 @@ impl Provider for SecretsManager {
         let described = self.client.call("DescribeSecret", &json!({ "SecretId": name })).await;
         let Description { tags, .. } = described.map_err(Error::not_deleting)?;
         Ok(Document::new(json::strings(&tag_map(tags), Html::Escaped), None))
-    }
-
-    fn value(&self, document: &Document, remote: &RemoteRef) -> Result<SecretValue> {
-        json::property(&document.body, &remote.property, Prefer::Literal)
-    }
-
-    fn extract(&self, document: &Document, remote: &RemoteRef) -> Result<SecretData> {
-        json::extract_raw(&self.value(document, remote)?)
     }
 
     async fn find(&self, find: &Find) -> Result<SecretData> {

@@ -100,10 +100,6 @@ impl Provider for Fake {
             .ok_or_else(|| Error { class: ErrorClass::NotFound, ..json::missing(&remote.property) })
     }
 
-    fn extract(&self, document: &Document, remote: &RemoteRef) -> Result<SecretData> {
-        json::extract_raw(&self.value(document, remote)?)
-    }
-
     async fn find(&self, find: &Find) -> Result<SecretData> {
         let filter = Filter::new(find)?;
         if !filter.has_name() {

@@ -121,10 +121,6 @@ impl Provider for SecretManager {
         json::property(&document.body, &remote.property, Prefer::Literal)
     }
 
-    fn extract(&self, document: &Document, remote: &RemoteRef) -> Result<SecretData> {
-        json::extract_raw(&self.value(document, remote)?)
-    }
-
     async fn find(&self, find: &Find) -> Result<SecretData> {
         let filter = Filter::by_name_or_tags(find)?;
         let names = all_pages(|token| self.matching_names(&filter, token)).await?;

@@ -233,7 +233,10 @@ impl Kv {
                 Box::pin(self.confirm_version(&place.mount)).await?;
                 Err(Error::not_found())
             }
-            _ if response.mentions(&["versioned K/V"]).is_some() => Err(wrong_version(&place.mount, "v2")),
+            _ if response.mentions(&["versioned K/V"]).is_some() => Err(match self.version {
+                KvVersion::V1 => wrong_version(&place.mount, "v2"),
+                KvVersion::V2 => Error::misconfigured(format!("{:?} is inside an engine, not its mount", place.mount)),
+            }),
             _ => Err(failure(&response)),
         }
     }

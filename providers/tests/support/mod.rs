@@ -18,7 +18,7 @@ use bursar_api::{
     SecretData, SecretValue,
     external_secret::{RemoteRef, StoreKind},
 };
-use bursar_cluster::{Cluster, MemoryCluster, Resource, Write};
+use bursar_cluster::{Cluster, KubeCluster, MemoryCluster, Resource, Write};
 use bursar_providers::{
     Context, Environment, Error, ErrorClass, Policy, Provider, Result, Store, TokenSource, Validation,
 };
@@ -113,6 +113,12 @@ impl Rig {
         let rig = Self { namespace: unique("team"), ..self.clone() };
         rig.create(&Resource::NAMESPACE, &rig.namespace, json!({}));
         rig
+    }
+
+    /// Clients reach the API server as an operator that has only what RBAC grants to `user`.
+    pub fn as_user(&self, user: &str) -> Self {
+        let cluster = block_on(KubeCluster::from_kubeconfig(CONTROL_PLANE.unprivileged_kubeconfig_for(user)));
+        Self { cluster: Arc::new(cluster.unwrap()), ..self.clone() }
     }
 
     pub fn cluster_scoped(&self) -> Self {
