@@ -19,6 +19,8 @@ pub struct Doorway<'a> {
     pub id: &'a Id,
     pub now: Time,
     pub keyring: &'a Keyring,
+    /// The API server that the object came from.
+    pub server_url: &'a str,
 }
 
 /// An object whose spec and status are yet to be decoded.

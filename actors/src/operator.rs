@@ -72,11 +72,8 @@ impl Operator {
         context.supervise("the feeds".into(), feed::start_all(context.clone(), options.namespace, new_sources));
         let operator = Self { context, actors: Arc::default(), gates: Arc::default() };
         let (listed, counted) = (operator.clone(), operator.clone());
-        let checkpoints = journal::write_checkpoints(
-            operator.context.clone(),
-            move || listed.actors.lock().iter().map(|running| running.address.clone()).collect(),
-            move || counted.objects(),
-        );
+        let checkpoints =
+            journal::write_checkpoints(operator.context.clone(), move || listed.addresses(), move || counted.objects());
         operator.context.supervise("checkpointing".into(), checkpoints);
         operator
     }
@@ -121,6 +118,15 @@ impl Operator {
             }
         }
         readings
+    }
+
+    /// Writes a checkpoint now, and not when the log has grown enough to call for one.
+    pub async fn checkpoint(&self) {
+        journal::checkpoint(&self.context, self.addresses()).await;
+    }
+
+    fn addresses(&self) -> Vec<Recipient<Checkpoint>> {
+        self.actors.lock().iter().map(|running| running.address.clone()).collect()
     }
 
     pub fn objects(&self) -> u64 {

@@ -154,6 +154,11 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[async_trait]
 pub trait Cluster: Send + Sync {
+    /// Empty where there is no server.
+    fn server_url(&self) -> &str {
+        ""
+    }
+
     /// The kinds served under `api_version`; empty when it is not served.
     async fn discover(&self, api_version: &str) -> Result<Vec<Resource>>;
 

@@ -59,10 +59,6 @@ impl KubeCluster {
         self.client.default_namespace()
     }
 
-    pub fn server_url(&self) -> &str {
-        &self.server_url
-    }
-
     /// The unread body of a successful response.
     async fn open(&self, Call { method, url, accept, body }: Call) -> Outcome<Body> {
         let request = http::Request::builder().method(method).uri(url.into_string()).header(header::ACCEPT, accept);
@@ -114,6 +110,10 @@ impl KubeCluster {
 
 #[async_trait]
 impl Cluster for KubeCluster {
+    fn server_url(&self) -> &str {
+        &self.server_url
+    }
+
     async fn discover(&self, api_version: &str) -> Result<Vec<Resource>> {
         if !is_api_version(api_version) {
             return Ok(Vec::new());

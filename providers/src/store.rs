@@ -112,12 +112,8 @@ impl Store {
 
     /// The namespace whose Secrets this store reads, if they are in the operator's own cluster. A remote key is then
     /// a Secret's name. A change there is only a reason to read again: the read itself uses the store's identity.
-    pub fn local_source(&self) -> Option<&str> {
-        self.local_source_at("")
-    }
-
-    /// The same, where a store may also name the cluster by `own_server`, the URL that the operator itself uses.
-    pub fn local_source_at(&self, own_server: &str) -> Option<&str> {
+    /// `own_server` is the URL that the operator itself uses, by which a store may name the cluster too.
+    pub fn local_source(&self, own_server: &str) -> Option<&str> {
         self.settings.local_source(own_server)
     }
 

@@ -103,7 +103,7 @@ fn a_store_says_when_its_source_is_in_this_cluster() {
     let rig = Rig::in_memory();
     let source = |url: &str| {
         let settings = json!({ "server": { "url": url }, "remoteNamespace": "shared", "auth": { "serviceAccount": { "name": "a" } } });
-        rig.parse(json!({ "kubernetes": settings })).unwrap().local_source_at("https://10.0.0.1:443/").map(String::from)
+        rig.parse(json!({ "kubernetes": settings })).unwrap().local_source("https://10.0.0.1:443/").map(String::from)
     };
     for url in ["", "kubernetes.default", "https://kubernetes.default.svc.cluster.local:443", "https://10.0.0.1"] {
         assert_eq!(source(url).as_deref(), Some("shared"), "{url}");

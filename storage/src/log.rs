@@ -43,7 +43,10 @@ struct Inner {
     queue: Arc<Queue>,
     /// `None` discards.
     disk: Option<Disk>,
+    tap: Option<Box<Tap>>,
 }
+
+type Tap = dyn Fn(Seq, &[u8]) + Send + Sync;
 
 struct Disk {
     folder: Arc<Folder>,
@@ -65,12 +68,21 @@ impl Log {
             writer.run(&writers_queue);
         };
         thread::Builder::new().name("event-log".into()).spawn(run).map_err(Error::at(dir.as_ref()))?;
-        Ok(Self(Arc::new(Inner { queue, disk: Some(Disk { folder, writer_ended: Mutex::new(Some(ended)) }) })))
+        Ok(Self(Arc::new(Inner {
+            queue,
+            tap: None,
+            disk: Some(Disk { folder, writer_ended: Mutex::new(Some(ended)) }),
+        })))
     }
 
     /// A log that numbers records and stores none.
     pub fn discard() -> Self {
-        Self(Arc::new(Inner { queue: Arc::new(Queue::new(1, 0)), disk: None }))
+        Self(Arc::new(Inner { queue: Arc::new(Queue::new(1, 0)), disk: None, tap: None }))
+    }
+
+    /// Stores nothing either, and shows each record to `tap`.
+    pub fn tapped(tap: impl Fn(Seq, &[u8]) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Inner { queue: Arc::new(Queue::new(1, 0)), disk: None, tap: Some(Box::new(tap)) }))
     }
 
     /// Opens a stopped process's folder for reading.
@@ -80,10 +92,12 @@ impl Log {
 
     /// Never waits for the disk. A record that cannot be stored is dropped, and its number is skipped.
     pub fn append(&self, mark: Mark, record: &[u8]) -> Seq {
-        match self.0.disk {
-            Some(_) => self.0.queue.push(mark, record),
-            None => self.0.queue.count(record),
+        if self.0.disk.is_some() {
+            return self.0.queue.push(mark, record);
         }
+        let seq = self.0.queue.count(record);
+        self.0.tap.iter().for_each(|tap| tap(seq, record));
+        seq
     }
 
     /// Resolves when the record is durable or dropped. Waiting brings the commit forward.

@@ -133,3 +133,38 @@ fn cluster_store_admits_by_condition_and_logs_in_from_each_consumers_namespace()
     scene.patch("v1", "Secret", "team-b", "token", json!({"stringData": {"token": "root"}}));
     await_message("team-b", "secret synced");
 }
+
+#[test]
+fn source_in_the_same_cluster_is_followed_by_watch() {
+    let mut scene = Scene::new("following");
+    let rules = "[{apiGroups: [''], resources: [secrets], verbs: [get, list]}]";
+    scene.apply(&format!(
+        "{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: reader}}}}\n---\n\
+         {{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: reader}}, rules: {rules}}}\n---\n\
+         {{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {{name: reader}}, subjects: [{{kind: ServiceAccount, name: reader}}], \
+           roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}}}}\n---\n\
+         {{apiVersion: v1, kind: Secret, metadata: {{name: source}}, stringData: {{k: canary-1}}}}"
+    ));
+    let server =
+        json!({"url": scene.url(), "caBundle": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, scene.ca())});
+    let provider = json!({"kubernetes": {"remoteNamespace": "following", "server": server, "auth": {"serviceAccount": {"name": "reader"}}}});
+    let metadata = json!({"name": "here", "namespace": "following"});
+    scene.apply_value(
+        json!({"apiVersion": ES, "kind": "SecretStore", "metadata": metadata, "spec": {"provider": provider}}),
+    );
+    scene.apply_external_secret(
+        "copy",
+        json!({"secretStoreRef": {"name": "here"}, "dataFrom": [{"extract": {"key": "source"}}]}),
+    );
+    // A find follows the whole namespace, its own target included.
+    let find = json!([{"find": {"name": {"regexp": "^source$"}}}]);
+    scene.apply_external_secret("found", json!({"secretStoreRef": {"name": "here"}, "dataFrom": find}));
+    scene.start(&[]);
+    scene.await_data("copy", json!({"k": "canary-1"}));
+    scene.await_synced("found");
+
+    scene.edit("Secret", "source", json!({"stringData": {"k": "canary-2"}}));
+    scene.await_data("copy", json!({"k": "canary-2"}));
+    scene.await_data("found", json!({"source": r#"{"k":"canary-2"}"#}));
+    assert!(scene.daemon().output().matches("Fetch(").count() < 20);
+}

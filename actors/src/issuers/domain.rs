@@ -18,7 +18,8 @@ use bursar_decisions::{
 use bursar_issuers::{KeySet, SECRET_TYPE};
 use serde_json::{Value, json};
 
-use super::{Issuers, MANAGER, aside};
+use super::{Issuers, MANAGER};
+use crate::shell::aside;
 use crate::{
     doors::{self, Doorway, Parts},
     secrets::open,
@@ -158,7 +159,7 @@ impl Issuers {
         let entries = data.iter().map(|(key, value)| (key, value.expose()));
         let fingerprint = self.context.keyring.begin().entries(entries).finish();
         let created: Time = doors::time(metadata.creation_timestamp.as_deref()).unwrap_or_default();
-        let set = aside(move || KeySet::parse(&data, created)).await.map_err(|why| {
+        let set = aside(move || KeySet::parse(&data, created)).await?.map_err(|why| {
             Failure::new(
                 Cause::Content,
                 format_args!("{id} is damaged: {why}; restore it, or delete it to get new keys"),
@@ -182,7 +183,7 @@ impl Issuers {
     ) -> Result<(), Failure> {
         let set = {
             let _turn = self.key_makers.acquire().await;
-            aside(make).await?
+            aside(make).await??
         };
         for (key, value) in set.entries() {
             body["data"][key] = BASE64_STANDARD.encode(value.expose()).into();

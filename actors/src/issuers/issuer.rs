@@ -12,7 +12,8 @@ use bursar_decisions::{
 use bursar_issuers::{Provider, ServingCertificate};
 use futures::{StreamExt, stream};
 
-use super::{Issuers, aside, domain::PrivateKeys};
+use super::{Issuers, domain::PrivateKeys};
+use crate::shell::aside;
 use crate::shell::{Driver, Lane, Task};
 
 const CONCURRENT_READS: usize = 8;
@@ -72,7 +73,7 @@ impl Issuers {
         let fingerprint =
             self.context.keyring.begin().entries(data.iter().map(|(key, value)| (key, value.expose()))).finish();
         let (certified, certificate) = aside(move || ServingCertificate::parse(&data))
-            .await
+            .await?
             .map_err(|why| Failure::new(Cause::Content, format_args!("Secret {name:?} is unusable: {why}")))?;
         Ok(Certificate { sealed: Sealed::new(fingerprint, Certified(certified)), ..certificate })
     }

@@ -112,12 +112,3 @@ struct Secret {
     r#type: String,
     data: SecretData,
 }
-
-/// Work with private keys takes milliseconds or more, and all actors share one thread.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        Err(Err(_)) => std::future::pending().await, // the runtime is shutting down
-    }
-}

@@ -13,7 +13,8 @@ use bursar_decisions::{
 use bursar_issuers::Denial;
 use bursar_providers::{Error, ErrorClass, TokenSource};
 
-use super::{Issuers, aside};
+use super::Issuers;
+use crate::shell::aside;
 
 /// The issuer that a store names, as one more thing that its login depends on.
 pub fn issuer_of(store: &Metadata, references: &[Reference]) -> Result<Option<Reference>, Failure> {
@@ -60,7 +61,8 @@ impl TokenSource for StoreTokens {
         let account = Key::new(namespace, account);
         let audiences: Vec<Name> = audiences.iter().map(|audience| audience.as_str().into()).collect();
         let latest = issuers.context.clock.now() + Span::seconds(lifetime.as_secs().try_into().unwrap_or(i64::MAX));
-        match aside(move || issuers.authority.issue(&domain, channel, &account, &audiences, latest)).await {
+        let issued = aside(move || issuers.authority.issue(&domain, channel, &account, &audiences, latest)).await;
+        match issued.map_err(|failure| Error::new(ErrorClass::Unavailable, failure.message))? {
             Ok(token) => Ok(SecretValue::new(token.jwt.as_bytes())),
             Err(Denial::Unavailable(why)) => Err(Error::new(ErrorClass::Misconfigured, why)),
             Err(denial) => Err(Error::new(ErrorClass::Denied, denial.to_string())),

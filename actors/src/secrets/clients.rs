@@ -45,9 +45,12 @@ fn remove_store(clients: &Mutex<BTreeMap<Slot, Arc<Client>>>, store: &Id) {
     clients.lock().extract_if((store.clone(), None).., |(id, _), _| id == store).for_each(drop);
 }
 
+type Interceptor = dyn Fn(&Connection, Arc<dyn Provider>) -> Arc<dyn Provider> + Send + Sync;
+
 struct Shared {
     environment: Arc<Environment>,
     issuers: OnceLock<Arc<Issuers>>,
+    interceptor: OnceLock<Box<Interceptor>>,
     clock: Clock,
     deadline: Duration,
     concurrency: usize,
@@ -75,6 +78,7 @@ impl Clients {
         let shared = Shared {
             environment,
             issuers: OnceLock::new(),
+            interceptor: OnceLock::new(),
             clock,
             deadline,
             concurrency,
@@ -90,6 +94,14 @@ impl Clients {
 
     pub fn environment(&self) -> &Arc<Environment> {
         &self.shared.environment
+    }
+
+    /// Puts something between the actors and every provider, as a simulation does to inject faults.
+    pub fn intercept(
+        &self,
+        wrap: impl Fn(&Connection, Arc<dyn Provider>) -> Arc<dyn Provider> + Send + Sync + 'static,
+    ) {
+        self.shared.interceptor.get_or_init(|| Box::new(wrap));
     }
 
     /// How many reads were answered by another object's.
@@ -168,7 +180,13 @@ impl Client {
                 let (issuers, store) = (self.shared.issuers.get().cloned(), self.connection.store.key.clone());
                 context.tokens = Some(Arc::new(StoreTokens { issuers, domain, store }));
             }
-            self.within(1, definition.store.connect(context)).await
+            // A missing CA or credential must never pass for a missing remote secret, which can delete.
+            let provider =
+                self.within(1, definition.store.connect(context)).await.map_err(|failure| match failure.cause {
+                    Cause::NotFound => Failure { cause: Cause::Misconfigured, ..failure },
+                    _ => failure,
+                })?;
+            Ok(self.shared.interceptor.get().into_iter().fold(provider, |real, wrap| wrap(&self.connection, real)))
         };
         self.provider.get_or_try_init(connect).await
     }

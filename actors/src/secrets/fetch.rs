@@ -305,7 +305,7 @@ pub async fn template_sources(api: &crate::shell::Api, ids: &[Id]) -> Result<Sou
 
 /// A template may take long, or hit a bug: either costs only its own object.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Failure::new(Cause::Template, "internal error while rendering"))
+    crate::shell::aside(work).await
 }
 
 fn content(error: bursar_templates::Error) -> Failure {

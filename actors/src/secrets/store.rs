@@ -44,7 +44,7 @@ pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
     let parts = Parts::parse(object)?;
     let status: SecretStoreStatus = parts.status();
     let fingerprint = doorway.keyring.of(&[parts.spec().as_bytes()]);
-    let (config, spec) = match define(doorway.id, &parts.metadata, parts.spec()) {
+    let (config, spec) = match define(doorway, &parts.metadata, parts.spec()) {
         Ok((config, definition)) => (Ok(config), Sealed::new(fingerprint, definition)),
         Err(failure) => (Err(failure), fingerprint.into()),
     };
@@ -59,8 +59,8 @@ pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
     })))
 }
 
-fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definition), Failure> {
-    let spec: SecretStoreSpec = doors::decode_spec(spec)?;
+fn define(doorway: &Doorway<'_>, metadata: &Metadata, spec: &str) -> Result<(Config, Definition), Failure> {
+    let (id, spec): (_, SecretStoreSpec) = (doorway.id, doors::decode_spec(spec)?);
     let kind = if id.source == Source::SecretStore { StoreKind::SecretStore } else { StoreKind::ClusterSecretStore };
     let store =
         bursar_providers::Store::parse(kind, &id.key.namespace, &id.key.name, &spec).map_err(provider_failure)?;
@@ -91,7 +91,7 @@ fn define(id: &Id, metadata: &Metadata, spec: &str) -> Result<(Config, Definitio
         references: references.into_iter().chain(issuer.clone()).collect(),
         referent: store.is_referent(),
         trust: crate::trust::cluster_bundle::lookups(metadata)?,
-        local_namespace: store.local_source().map(Name::from),
+        local_namespace: store.local_source(doorway.server_url).map(Name::from),
     };
     Ok((config, Definition { store, issuer: issuer.map(|issuer| issuer.name) }))
 }

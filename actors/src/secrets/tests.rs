@@ -40,7 +40,7 @@ impl<M: Machine> Rig<M> {
                 object["metadata"][field] = value.clone();
             }
         }
-        let doorway = Doorway { id: &id, now: self.now, keyring: &self.keyring };
+        let doorway = Doorway { id: &id, now: self.now, keyring: &self.keyring, server_url: "" };
         let fact = sources::door(&id.source).unwrap()(&doorway, object.to_string().as_bytes()).unwrap();
         Input::Fact { id, fact: Some(fact), cause: None }
     }

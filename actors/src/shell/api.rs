@@ -105,7 +105,7 @@ impl Api {
     }
 
     pub(crate) fn doorway<'a>(&'a self, id: &'a Id) -> Doorway<'a> {
-        Doorway { id, now: self.clock.now(), keyring: &self.keyring }
+        Doorway { id, now: self.clock.now(), keyring: &self.keyring, server_url: self.cluster.server_url() }
     }
 
     pub(super) fn observe(&self, source: &Source, object: &[u8], sighting: Sighting) -> Option<(Key, u64)> {

@@ -70,18 +70,23 @@ pub async fn write_checkpoints(
         if !stats.healthy || !(outgrown || stats.dropped_records > last.dropped_records) {
             continue;
         }
-        note(&context, Mark::CheckpointBegin, Entry::CheckpointBegin { settings: settings(&context) });
-        let mut bytes = 0;
-        for actor in actors() {
-            let mut after: Option<Key> = None;
-            while let Ok(Some(chunk)) = actor.send(Checkpoint { after }).await {
-                (after, bytes) = (Some(chunk.last), bytes + chunk.bytes);
-                log.committed(chunk.seq).await;
-            }
-        }
-        note(&context, Mark::CheckpointEnd, Entry::CheckpointEnd);
-        bytes_per_object = bytes / objects().max(1);
+        bytes_per_object = checkpoint(&context, actors()).await / objects().max(1);
         // Records that were dropped meanwhile spoil this checkpoint, and call for another.
         last = bursar_storage::Stats { dropped_records: stats.dropped_records, ..log.stats() };
     }
+}
+
+/// Returns its size in bytes.
+pub async fn checkpoint(context: &Context, actors: Vec<Recipient<Checkpoint>>) -> u64 {
+    note(context, Mark::CheckpointBegin, Entry::CheckpointBegin { settings: settings(context) });
+    let mut bytes = 0;
+    for actor in actors {
+        let mut after: Option<Key> = None;
+        while let Ok(Some(chunk)) = actor.send(Checkpoint { after }).await {
+            (after, bytes) = (Some(chunk.last), bytes + chunk.bytes);
+            context.journal.0.committed(chunk.seq).await;
+        }
+    }
+    note(context, Mark::CheckpointEnd, Entry::CheckpointEnd);
+    bytes
 }

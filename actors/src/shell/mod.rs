@@ -2,6 +2,7 @@
 
 pub(crate) mod actor;
 mod api;
+mod aside;
 mod board;
 mod clock;
 pub(crate) mod events;
@@ -22,6 +23,7 @@ use tokio::sync::watch;
 
 pub use self::{
     api::{Api, api_failure, identify},
+    aside::{aside, work_in_place},
     board::Board,
     clock::Clock,
     journal::Journal,

@@ -37,7 +37,7 @@ pub async fn run(bundles: Arc<Bundles>, name: Name, build: Build) -> Result<Arc<
     let objects = reads.buffer_unordered(CONCURRENT_READS).try_collect().await?;
     // Parsing and key derivation take long enough to hold up the actors.
     let work = move || Builder { bundles: &bundles, name: &name, build: &build, objects }.content().map(Arc::new);
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(Failure::new(Cause::Unavailable, error)))
+    crate::shell::aside(work).await?
 }
 
 struct Builder<'a> {
