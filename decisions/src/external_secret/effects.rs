@@ -148,6 +148,10 @@ pub enum Change {
 }
 
 impl Why {
+    pub fn is_repair(&self) -> bool {
+        matches!(self, Self::TargetMissing | Self::Drift(_))
+    }
+
     pub fn urgency(&self) -> Urgency {
         match self {
             Self::Interval | Self::Joined | Self::Retry | Self::SourceChanged => Urgency::Refresh,

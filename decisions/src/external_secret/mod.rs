@@ -257,7 +257,7 @@ impl ExternalSecret {
                 let why = if matches!(why, Why::New | Why::Edited) { Why::Retry } else { why };
                 return (!self.backoff.holds(step)).then_some(why);
             }
-            _ if !matches!(why, Why::TargetMissing | Why::Drift(_)) => return Some(why),
+            _ if !why.is_repair() => return Some(why),
             _ => {}
         }
         if self.repairs.until + CALM < step.now {
@@ -381,7 +381,10 @@ fn unreported_stamp<'a>(situation: &Situation<'_>, target: Option<&'a Target>) -
     let newer = |reported: &Synced| {
         reported.at < stamp.synced.at || (reported.at == stamp.synced.at && reported.revision != stamp.synced.revision)
     };
-    let current = stamp.synced.revision == situation.view.spec.fingerprint && stamp.synced.at <= situation.now;
+    // A time ahead of our clock would be taken up again after every refresh that leaves the stamp as it is.
+    let renewed_each_time = !situation.plan.generators.is_empty() && !situation.plan.immutable;
+    let current = stamp.synced.revision == situation.view.spec.fingerprint
+        && (renewed_each_time || stamp.synced.at <= situation.now);
     let unreported = match &situation.status.synced {
         Some(reported) => current && newer(reported),
         None => current || situation.plan.refresh == Refresh::Never,

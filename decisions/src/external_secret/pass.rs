@@ -94,14 +94,14 @@ impl Pass {
             (Some(_), Some(_)) => self.remove_orphans(situation),
             (Some(fetched), None) => match &fetched.product {
                 Product::Nothing => self.without_data(situation),
-                Product::Unchanged | Product::Rendered(_) => self.with_data(situation, &fetched.product),
+                Product::Unchanged | Product::Rendered(_) => self.with_data(situation, fetched),
             },
         }
     }
 
     fn before_fetch(&self, situation: &Situation<'_>, settled: Option<&Settled>) -> Next {
         let Situation { view, plan, .. } = situation;
-        let repair = matches!(self.why, Why::TargetMissing | Why::Drift(_));
+        let repair = self.why.is_repair();
         let generated = !plan.generators.is_empty();
         let target = self.target(situation);
         // A watch can lag, and a generated value cannot be had back: look at the real thing first.
@@ -179,13 +179,28 @@ impl Pass {
         }
     }
 
-    fn with_data(&self, situation: &Situation<'_>, product: &Product) -> Next {
+    fn with_data(&self, situation: &Situation<'_>, fetched: &Fetched) -> Next {
         let Situation { view, plan, .. } = situation;
         if plan.creation == CreationPolicy::None {
             return Next::Succeeded(Success::Synced);
         }
         let target = self.target(situation);
-        let rendered = if let Product::Rendered(rendered) = product { Some(rendered) } else { None };
+        // A write that timed out, or that a former leader sent, may have landed since the pass began. What it
+        // wrote may be in use already, so it stands.
+        let stamp = target.and_then(|target| target.stamp_of(view)).filter(|stamp| stamp.intact);
+        let generated = !plan.generators.is_empty();
+        if generated
+            && stamp.is_some()
+            && (self.why.is_repair() || super::unreported_stamp(situation, target).is_some())
+        {
+            return Next::Unneeded;
+        }
+        let rendered = match &fetched.product {
+            Product::Rendered(rendered) if generated || stamp.is_none_or(|stamp| stamp.inputs != fetched.inputs) => {
+                Some(rendered)
+            }
+            _ => None,
+        };
         let holds_it = |target: &Target| {
             let owned = if plan.creation == CreationPolicy::Owner {
                 target.is_controlled_by(view)

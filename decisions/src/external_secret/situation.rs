@@ -97,11 +97,12 @@ impl<'a> Situation<'a> {
             Refresh::OnChange => return at_rest,
             Refresh::Periodic { interval, windows } => (*interval, windows.as_deref()),
         };
-        if synced.at > self.now {
-            return Due::Now(Why::Interval);
-        }
         // Nothing but its own interval or lease reruns a generator.
         let wakeable = self.plan.generators.is_empty();
+        // Not even a former leader whose clock was a little ahead does.
+        if synced.at > self.now + if wakeable { Span::ZERO } else { interval } {
+            return Due::Now(Why::Interval);
+        }
         let next = (synced.at + interval).min(self.generators.renewal(synced.at).unwrap_or(Time(i64::MAX)));
         let why = if failing && (wakeable || next <= self.now) {
             Why::Retry
@@ -154,8 +155,12 @@ impl<'a> Situation<'a> {
     }
 
     fn followed(&self) -> Vec<(&'a Id, &'a Fact)> {
-        let needs = followed(self.view, self.plan, self.facts);
-        self.facts.iter().filter(|(id, fact)| needs.iter().any(|need| need.covers(id, fact))).collect()
+        // Following its own target, an object would answer each of its writes with another.
+        let (needs, own_target) = (followed(self.view, self.plan, self.facts), unmanaged(self.plan));
+        self.facts
+            .iter()
+            .filter(|(id, fact)| **id != own_target && needs.iter().any(|need| need.covers(id, fact)))
+            .collect()
     }
 }
 
