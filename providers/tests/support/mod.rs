@@ -75,7 +75,7 @@ impl TokenSource for PlainTokens {
 
 #[derive(Clone)]
 pub struct Rig {
-    cluster: Arc<dyn Cluster>,
+    pub cluster: Arc<dyn Cluster>,
     pub namespace: String,
     pub kind: StoreKind,
     pub policy: Policy,
