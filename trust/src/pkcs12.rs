@@ -68,7 +68,8 @@ fn typed(oid: &[u8], content: &[u8]) -> Vec<u8> {
     der(SEQUENCE, &[oid, &der(EXPLICIT, &der(OCTETS, content))].concat())
 }
 
-fn der(tag: u8, content: &[u8]) -> Vec<u8> {
+/// One element in DER.
+pub(crate) fn der(tag: u8, content: &[u8]) -> Vec<u8> {
     if content.len() < 0x80 {
         return [&[tag, content.len() as u8], content].concat();
     }

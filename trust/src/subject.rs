@@ -5,6 +5,8 @@ use x509_parser::{
     x509::{AttributeTypeAndValue, X509Name},
 };
 
+use crate::pkcs12::der;
+
 /// In the order in which they are printed.
 const KNOWN: [(&str, &str); 9] = [
     ("2.5.4.5", "SERIALNUMBER"),
@@ -26,7 +28,7 @@ pub fn format(name: &X509Name<'_>) -> String {
         if matches!(*label, "SERIALNUMBER" | "CN") { values.pop().unwrap_or_default() } else { values.join("+") }
     });
     let others = attributes.iter().rev().filter(|(oid, _)| KNOWN.iter().all(|(known, _)| known != oid));
-    let parts = known.chain(others.map(|(oid, value)| format!("{oid}={}", escape(value))));
+    let parts = known.chain(others.map(|(oid, value)| format!("{oid}=#{}", hex::encode(encoded(value)))));
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(",")
 }
 
@@ -40,6 +42,12 @@ fn text(attribute: &AttributeTypeAndValue<'_>) -> String {
         Tag::T61String => bytes.iter().copied().map(char::from).collect(),
         _ => String::from_utf8_lossy(bytes).into(),
     }
+}
+
+/// Go encodes the value anew, as a PrintableString if it can be one and otherwise as a UTF8String.
+fn encoded(value: &str) -> Vec<u8> {
+    let is_printable = value.chars().all(|c| c.is_ascii_alphanumeric() || " '()+,-./:=?".contains(c));
+    der(if is_printable { 0x13 } else { 0x0c }, value.as_bytes())
 }
 
 /// As RFC 2253 has it.

@@ -86,6 +86,8 @@ fn output_is_normalised_and_its_order_ignores_the_input() {
 fn subject_reads_as_in_go() {
     let parts = [(DnType::CommonName, "#1 Root "), (DnType::CountryName, "CH"), (DnType::OrganizationName, "A, B+C")];
     assert_eq!(read(&authority(&parts)).iter().next().unwrap().subject, r"CN=\#1 Root\ ,O=A\, B\+C,C=CH");
+    let other = [(DnType::CustomDnType(vec![2, 5, 4, 97]), "A-1"), (DnType::CommonName, "a")];
+    assert_eq!(read(&authority(&other)).iter().next().unwrap().subject, "CN=a,2.5.4.97=#1303412d31");
 }
 
 #[test]
