@@ -33,11 +33,8 @@ impl Contender {
         let scratch = Scratch::new();
         let mut command = match self {
             Self::Bursar => {
-                let mut command = Command::new(bench.bursar());
-                // On a disk and not in the scratch folder's memory, so that the log's commits cost what they really do.
-                let data = std::env::temp_dir().join(format!("bursar-bench-{}", std::process::id()));
-                let _ = fs::remove_dir_all(&data);
-                command.args(["run", "--admin-addr=127.0.0.1:0", "--controllers=secrets", "--data-dir"]).arg(data);
+                let mut command = bursar(bench);
+                command.args(["--admin-addr=127.0.0.1:0", "--controllers=secrets"]);
                 command
             }
             Self::EsoTuned | Self::EsoDefaults => {
@@ -50,6 +47,16 @@ impl Contender {
         command.args(flags).env("KUBECONFIG", kubeconfig).env("AWS_EC2_METADATA_DISABLED", "true");
         Ok(Running { process: Process::spawn(&command, scratch.path().join("output")), _scratch: scratch })
     }
+}
+
+/// `bursar run`, with an empty log.
+pub fn bursar(bench: &Bench) -> Command {
+    let mut command = Command::new(bench.bursar());
+    // On a disk and not in the scratch folder's memory, so that the log's commits cost what they really do.
+    let data = std::env::temp_dir().join(format!("bursar-bench-{}", std::process::id()));
+    let _ = fs::remove_dir_all(&data);
+    command.args(["run", "--data-dir"]).arg(data);
+    command
 }
 
 impl fmt::Display for Contender {

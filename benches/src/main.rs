@@ -34,6 +34,9 @@ pub struct Bench {
     /// Also run ESO with its default flags, for a limited time
     #[arg(long)]
     pub eso_defaults: bool,
+    /// A trust-manager binary to compare with
+    #[arg(long, value_name = "PATH")]
+    pub trust_manager: Option<PathBuf>,
     /// How often each contender runs; they take turns
     #[arg(long, default_value = "3")]
     pub runs: usize,

@@ -6,6 +6,7 @@ mod large_cluster;
 mod latency;
 mod render;
 mod shared_reads;
+mod trust;
 
 use crate::{Bench, report::Report};
 
@@ -18,4 +19,5 @@ pub const SCENARIOS: &[(&str, Scenario)] = &[
     ("shared-reads", shared_reads::run),
     ("engine", engine::run),
     ("render", render::run),
+    ("trust", trust::run),
 ];
