@@ -112,6 +112,13 @@ impl Vault {
         }
     }
 
+    /// [`Self::restart`], with another certificate for HTTPS.
+    pub fn restart_with(&self, identity: &crate::Identity) {
+        self.scratch.write("tls.crt", &identity.cert);
+        self.scratch.write("tls.key", &identity.key);
+        self.restart();
+    }
+
     /// Accepts connections and answers nothing until [`Self::resume`].
     pub fn pause(&self) {
         self.signal("STOP");

@@ -273,6 +273,7 @@ fn api_version_of(kind: &str) -> &'static str {
         "Secret" | "ConfigMap" | "ServiceAccount" | "Namespace" => "v1",
         "PushSecret" | "ClusterPushSecret" => "external-secrets.io/v1alpha1",
         "FederationDomain" => bursar_api::federation_domain::API_VERSION,
+        "Bundle" => "trust.cert-manager.io/v1alpha1",
         _ => ES,
     }
 }

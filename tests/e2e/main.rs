@@ -14,3 +14,4 @@ mod standalone;
 mod stores;
 mod sync;
 mod templates;
+mod trust;

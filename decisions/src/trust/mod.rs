@@ -55,3 +55,6 @@ impl Settings {
         self.target_namespaces.as_ref().is_none_or(|listed| listed.iter().any(|name| name == namespace))
     }
 }
+
+#[cfg(test)]
+mod tests;
