@@ -52,8 +52,7 @@ impl Contender {
 /// `bursar run`, with an empty log.
 pub fn bursar(bench: &Bench) -> Command {
     let mut command = Command::new(bench.bursar());
-    // On a disk and not in the scratch folder's memory, so that the log's commits cost what they really do.
-    let data = std::env::temp_dir().join(format!("bursar-bench-{}", std::process::id()));
+    let data = data_dir();
     let _ = fs::remove_dir_all(&data);
     command.args(["run", "--data-dir"]).arg(data);
     command
@@ -67,6 +66,11 @@ impl fmt::Display for Contender {
             Self::EsoDefaults => "ESO, defaults",
         })
     }
+}
+
+/// On a disk and not in the scratch folder's memory, so that the log's commits cost what they really do.
+pub fn data_dir() -> std::path::PathBuf {
+    std::env::temp_dir().join(format!("bursar-bench-{}", std::process::id()))
 }
 
 /// User and system time of all threads, past and present.

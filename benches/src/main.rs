@@ -14,12 +14,12 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::scenarios::SCENARIOS;
+use crate::scenarios::{ON_REQUEST, SCENARIOS};
 
 /// Measures bursar, and the peers that are given, on a real API server and Vault.
 #[derive(Parser)]
 pub struct Bench {
-    /// What to measure [default: everything]
+    /// What to measure [default: everything but the soak]
     #[arg(value_parser = SCENARIOS.iter().map(|(name, _)| *name).collect::<Vec<_>>())]
     scenarios: Vec<String>,
     /// The bursar binary [default: the one beside this program]
@@ -43,6 +43,9 @@ pub struct Bench {
     /// Multiplies the number of objects in every scenario
     #[arg(long, default_value = "1")]
     scale: f64,
+    /// How long the soak lasts, after its first sync
+    #[arg(long, default_value = "1200", value_name = "SECONDS")]
+    pub soak_seconds: u64,
     /// Where the JSON and the plots go
     #[arg(long, default_value = "target/bench", value_name = "FOLDER")]
     out: PathBuf,
@@ -66,7 +69,7 @@ fn main() -> Result<()> {
     }
     fs::create_dir_all(&bench.out)?;
     for (name, scenario) in SCENARIOS {
-        if bench.scenarios.is_empty() || bench.scenarios.iter().any(|chosen| chosen == name) {
+        if (bench.scenarios.is_empty() && *name != ON_REQUEST) || bench.scenarios.iter().any(|chosen| chosen == name) {
             let report = scenario(&bench).with_context(|| format!("scenario {name}"))?;
             println!("{report}");
             fs::write(bench.out.join(format!("{name}.json")), serde_json::to_string_pretty(&report)?)?;

@@ -6,11 +6,15 @@ mod large_cluster;
 mod latency;
 mod render;
 mod shared_reads;
+mod soak;
 mod trust;
 
 use crate::{Bench, report::Report};
 
 type Scenario = fn(&Bench) -> anyhow::Result<Report>;
+
+/// The one that runs only when it is named.
+pub const ON_REQUEST: &str = "soak";
 
 pub const SCENARIOS: &[(&str, Scenario)] = &[
     ("cold-sync", cold_sync::run),
@@ -20,4 +24,5 @@ pub const SCENARIOS: &[(&str, Scenario)] = &[
     ("engine", engine::run),
     ("render", render::run),
     ("trust", trust::run),
+    (ON_REQUEST, soak::run),
 ];
