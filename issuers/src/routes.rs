@@ -30,13 +30,16 @@ pub async fn respond(authority: &Authority, peer: &Peer, request: Request<Incomi
     }
     let (endpoint, provider) = {
         let set = authority.set();
-        if set.len() > 0 && set.certificate(peer.server_name.as_deref()).is_none() {
-            return text(StatusCode::INTERNAL_SERVER_ERROR, "bursar has no TLS serving certificate for this name\n");
-        }
         let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
         let route =
             |endpoint| Some((endpoint, set.at(&Address::of_request(host, path.strip_suffix(endpoint)?)?)?.clone()));
         match [DISCOVERY, JWKS, TOKEN].into_iter().find_map(route) {
+            Some(_) if set.certificate(peer.server_name.as_deref()).is_none() => {
+                return text(
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    "bursar has no TLS serving certificate for this name\n",
+                );
+            }
             Some(found) => found,
             None => return text(StatusCode::NOT_FOUND, "404 page not found\n"),
         }

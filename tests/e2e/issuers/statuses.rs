@@ -29,6 +29,7 @@ fn conflicts_unserve_both_parties_until_they_are_resolved() {
 
     it.add("twin", &it.site.url("twin"), "another");
     is(it.await_says("spare", "OneTLSSecretPerIssuerHostname", "False", ""), "SameIssuerHostMustUseSameSecret");
+    assert_eq!([served("main"), served("spare")], [false, false]);
     it.remove(KIND, "twin");
     let provider = json!({"displayName": "Staff", "objectRef": {"kind": "OIDCIdentityProvider", "name": "staff"}});
     it.edit(KIND, "spare", json!({"spec": {"identityProviders": [provider]}}));

@@ -66,9 +66,7 @@ impl Certificates {
             let slot = named.entry(&address.hostname).or_default();
             *slot = slot.or(secret.as_ref().filter(|_| !address.is_ip()));
         }
-        if !named.is_empty() {
-            named.insert(&ANY_HOST, Some(default));
-        }
+        named.insert(&ANY_HOST, Some(default));
         self.read(step, named.values().flatten().copied());
 
         let mut hosts = BTreeMap::<&Name, Host>::new();

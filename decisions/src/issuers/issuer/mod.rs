@@ -64,7 +64,9 @@ impl Machine for Issuer {
 
     fn needs(object: &Id, facts: &Facts, settings: &Settings) -> Vec<Need> {
         let mut secrets: Vec<_> = claims(facts).filter_map(|(_, claim)| claim.tls_secret.as_ref()).collect();
-        secrets.extend(claims(facts).next().map(|_| &settings.issuers.default_certificate));
+        // On a cluster without the CRD, no Secret is watched.
+        let in_use = facts.get(object).is_some() || claims(facts).next().is_some();
+        secrets.extend(in_use.then_some(&settings.issuers.default_certificate));
         secrets.dedup();
         let secrets = secrets.into_iter().map(|name| Need::One(certificates::secret(name, settings)));
         // The domains themselves are needed only for the roll call.
@@ -103,7 +105,8 @@ impl Machine for Issuer {
             .collect();
 
         let before = self.served.as_ref().map(|set| &set.certificates);
-        let hosts = self.certificates.by_host(step, standing.values().map(|claim| &***claim), before);
+        // A host keeps its certificate while its domains are in conflict, so that clients get a plain 404.
+        let hosts = self.certificates.by_host(step, claims(facts).map(|(_, claim)| &**claim), before);
         if self.served.is_none() && hosts.values().any(|host| host.report.is_none()) {
             return;
         }

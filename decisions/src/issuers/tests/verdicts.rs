@@ -68,7 +68,7 @@ fn a_change_swaps_and_writes_only_what_it_affects_down_to_the_empty_set() {
     assert_eq!(world.says("twin", "Ready").0, Some(true));
     world.board.retain(|id, _| id.source != Source::FederationDomain);
     world.settle();
-    assert!(world.served().is_empty() && world.shown("").is_none());
+    assert!(world.served().is_empty() && world.shown("").is_some());
 }
 
 #[test]
