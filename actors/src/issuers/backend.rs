@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::MANAGER;
 use crate::shell::Context;
 
-const TOKEN_REVIEW: Resource = Resource::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews", Scope::Cluster);
+pub const TOKEN_REVIEW: Resource =
+    Resource::new("authentication.k8s.io/v1", "TokenReview", "tokenreviews", Scope::Cluster);
 
 pub struct Shell(pub Arc<Context>);
 

@@ -19,6 +19,7 @@ use bursar_issuers::{Authority, Listener};
 use serde::Deserialize;
 use tokio::sync::{Semaphore, watch};
 
+pub use self::backend::TOKEN_REVIEW;
 pub(crate) use self::stores::{StoreTokens, issuer_of};
 use crate::{
     Operator,

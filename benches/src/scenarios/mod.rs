@@ -2,12 +2,14 @@
 
 mod cold_sync;
 mod engine;
+mod issuer_set;
 mod large_cluster;
 mod latency;
 mod render;
 mod shared_reads;
 mod soak;
 mod trust;
+mod token_exchange;
 
 use crate::{Bench, report::Report};
 
@@ -25,4 +27,6 @@ pub const SCENARIOS: &[(&str, Scenario)] = &[
     ("render", render::run),
     ("trust", trust::run),
     (ON_REQUEST, soak::run),
+    ("token-exchange", token_exchange::run),
+    ("issuer-set", issuer_set::run),
 ];
