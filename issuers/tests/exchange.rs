@@ -6,8 +6,10 @@ use super::*;
 
 const ENDPOINT: &str = "https://a.test/one/oauth2/token";
 
+type Fields<'a> = &'a [(&'a str, &'a str)];
+
 /// A good request, in which `changes` replace the fields of the same name.
-fn form(changes: &[(&str, &str)]) -> Vec<(String, String)> {
+fn form(changes: Fields<'_>) -> Vec<(String, String)> {
     let token = usual_token("good");
     let usual = [
         ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
@@ -25,7 +27,7 @@ async fn send(request: reqwest::RequestBuilder) -> (u16, Value) {
     (response.status().as_u16(), response.json().await.unwrap())
 }
 
-async fn post(client: &reqwest::Client, changes: &[(&str, &str)]) -> (u16, Value) {
+async fn post(client: &reqwest::Client, changes: Fields<'_>) -> (u16, Value) {
     send(client.post(ENDPOINT).form(&form(changes))).await
 }
 
@@ -72,7 +74,7 @@ async fn bad_requests_get_the_rfcs_errors_and_are_recorded_without_their_token()
     let [forged, human, unbound, stranger, outage] =
         ["forged", "human", "unbound", "stranger", "outage"].map(usual_token);
     let (long, huge) = (usual_token("good").repeat(5), "x".repeat(1 << 20));
-    let cases: &[(&[(&str, &str)], u16, &str, &str)] = &[
+    let cases: &[(Fields<'_>, u16, &str, &str)] = &[
         (&[("grant_type", "password")], 400, "unsupported_grant_type", "token exchange"),
         (&[("grant_type", "")], 400, "invalid_request", "grant_type is missing"),
         (&[("subject_token", "")], 400, "invalid_request", "subject_token is missing"),

@@ -8,8 +8,8 @@ mod latency;
 mod render;
 mod shared_reads;
 mod soak;
-mod trust;
 mod token_exchange;
+mod trust;
 
 use crate::{Bench, report::Report};
 

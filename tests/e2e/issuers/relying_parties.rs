@@ -169,7 +169,7 @@ fn rotations_and_certificate_changes_fail_no_request_at_either_replica() {
 
     it.scene.daemons[0].signal("TERM");
     assert!(it.scene.daemons[0].wait().success());
-    let kid = || jsonwebtoken::decode_header(&it.site.token(ports[1], &subject)).unwrap().kid;
+    let kid = || jsonwebtoken::decode_header(it.site.token(ports[1], &subject)).unwrap().kid;
     let mut kids = BTreeSet::new();
     eventually("the new leader to go on rotating", || kids.insert(kid()) && kids.len() == 3);
 }
