@@ -43,7 +43,8 @@ impl Contender {
                 command
             }
         };
-        command.args(["--metrics-addr=127.0.0.1:0", "--live-addr=127.0.0.1:0"]);
+        // With no election for either, since a contender that was killed would leave its Lease to be waited out.
+        command.args(["--metrics-addr=127.0.0.1:0", "--live-addr=127.0.0.1:0", "--enable-leader-election=false"]);
         command.args(flags).env("KUBECONFIG", kubeconfig).env("AWS_EC2_METADATA_DISABLED", "true");
         Ok(Running { process: Process::spawn(&command, scratch.path().join("output")), _scratch: scratch })
     }

@@ -1,6 +1,7 @@
 //! The list of scenarios.
 
 mod cold_sync;
+mod compare;
 mod engine;
 mod issuer_set;
 mod large_cluster;
@@ -29,4 +30,5 @@ pub const SCENARIOS: &[(&str, Scenario)] = &[
     (ON_REQUEST, soak::run),
     ("token-exchange", token_exchange::run),
     ("issuer-set", issuer_set::run),
+    ("compare", compare::run),
 ];
