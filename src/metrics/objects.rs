@@ -23,7 +23,7 @@ impl Family {
     fn of(actor: Actor) -> &'static [Self] {
         match actor {
             Actor::ExternalSecret => &[Self::Condition, Self::Duration, Self::Calls, Self::Errors, Self::LastSuccess],
-            Actor::ClusterTrustBundle => &[],
+            Actor::ClusterTrustBundle | Actor::GeneratorState | Actor::Restart => &[],
             _ => &[Self::Condition, Self::Duration],
         }
     }
@@ -43,10 +43,10 @@ impl Family {
         let value = match self {
             Self::Condition => {
                 let condition = if fact.bundle().is_some() { "Synced" } else { "Ready" };
+                let Some(ready) = is_ready(fact) else { return };
                 for (status, ok) in [("False", false), ("True", true)] {
-                    let Some(ready) = fact.ready() else { return };
                     let labels = [("condition", condition), name, namespace, ("status", status)];
-                    text.sample(metric, &labels, u8::from(ready.ok == ok));
+                    text.sample(metric, &labels, u8::from(ready == ok));
                 }
                 return;
             }
@@ -60,6 +60,16 @@ impl Family {
         if let Some(value) = value {
             text.sample(metric, &[name, namespace], value);
         }
+    }
+}
+
+/// `None` until the status says.
+fn is_ready(fact: &Fact) -> Option<bool> {
+    let Some(domain) = fact.federation_domain() else { return Some(fact.ready()?.ok) };
+    // A CRD may keep either form of its status.
+    match (&*domain.status.phase, &domain.status.summary) {
+        ("", summary) => Some(&*summary.as_ref()?.status == "Success"),
+        (phase, _) => Some(phase == "Ready"),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, process::Command};
 
 use bursar_cluster::manifests;
-use bursar_testbed::{ControlPlane, Crds, Options, Scratch, eventually, tool};
+use bursar_testbed::{ControlPlane, Crds, Options, Process, Scratch, eventually, tool};
 use serde_json::{Value, json};
 
 use crate::harness::{Scene, VAULT, bursar, http_get, stdout_of};
@@ -76,7 +76,7 @@ fn may(plane: &ControlPlane, user: &str, attributes: &Value) -> bool {
 
 fn everything() -> Value {
     json!({
-        "settings": {"controllers": ["secrets", "trust"], "concurrent": 1_000_000},
+        "settings": {"controllers": ["secrets", "trust", "issuers"], "trust-namespace": "ops", "concurrent": 1_000_000},
         "monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true},
     })
 }
@@ -123,6 +123,35 @@ fn missing_permission_is_named_by_verb_and_resource() {
     assert_eq!(http_get(&format!("http://{}/healthz", scene.address("live").unwrap())).0, 200);
 }
 
+/// No pod can run here, so its command is run as a process, as its ServiceAccount.
+fn assert_pod_is_admitted_and_its_command_leads(plane: &ControlPlane, release: &str) {
+    let mut pod = plane.get("apps/v1", "Deployment", "ops", release).unwrap()["spec"]["template"].clone();
+    pod["metadata"]["name"] = json!(release);
+    plane.request("POST", "/api/v1/namespaces/ops/pods?dryRun=All", pod.clone()).expect("admit the pod as restricted");
+
+    let (scratch, mut command) = (Scratch::new(), bursar());
+    let arguments = pod["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+    command.args(arguments.map(|argument| match argument.split_once('=') {
+        Some((flag, _)) if flag.ends_with("-addr") => format!("{flag}=127.0.0.1:0"),
+        Some(("--data-dir", _)) => format!("--data-dir={}", scratch.path().join("data").display()),
+        _ => argument.into(),
+    }));
+    let account = format!("system:serviceaccount:ops:{}", pod["spec"]["serviceAccountName"].as_str().unwrap());
+    command.args(["--admin-addr=127.0.0.1:0", "--operator-namespace=ops", "--kubeconfig"]);
+    let mut daemon =
+        Process::spawn(command.arg(plane.unprivileged_kubeconfig_for(&account)), scratch.path().join("output"));
+    eventually("the daemon to lead and be ready", || {
+        let output = daemon.output();
+        assert!(daemon.status().is_none(), "{output}");
+        let lines: Vec<Value> = output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let live = lines.iter().find(|line| line["purpose"] == "live").and_then(|line| line["address"].as_str());
+        let leads = lines.iter().any(|line| line["message"] == "leading");
+        let is_ready = live.is_some_and(|address| http_get(&format!("http://{address}/readyz")).0 == 200);
+        if leads && is_ready { Ok(()) } else { Err(output) }
+    });
+    assert_eq!(Vec::from_iter(plane.requests_of(&account).into_iter().filter(|request| request.code == 403)), []);
+}
+
 #[test]
 fn release_installs_beside_crds_that_exist_and_leaves_every_crd_when_it_goes() {
     let mut theirs = bursar_api::crds::all().swap_remove(0);
@@ -155,20 +184,23 @@ fn release_installs_beside_crds_that_exist_and_leaves_every_crd_when_it_goes() {
     on_cluster(&["install", "bursar", CHART], Some(&json!({})));
     on_cluster(&["upgrade", "bursar", CHART], Some(&everything()));
 
-    let mut pod = plane.get("apps/v1", "Deployment", "ops", "bursar").unwrap()["spec"]["template"].clone();
-    pod["metadata"]["name"] = json!("bursar");
-    plane.request("POST", "/api/v1/namespaces/ops/pods?dryRun=All", pod.clone()).expect("admit the pod as restricted");
-    // The binary looks for the kubeconfig only once it has accepted all its flags.
-    let arguments = pod["spec"]["containers"][0]["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
-    let said = String::from_utf8(bursar().args(arguments).arg("--kubeconfig=absent").output().unwrap().stderr).unwrap();
-    assert!(said.starts_with("bursar: cannot use the kubeconfig"), "{said}");
-    let account = "system:serviceaccount:ops:bursar";
-    let allowed =
-        |verb, resource| may(&plane, account, &json!({"namespace": "shop", "verb": verb, "resource": resource}));
-    assert_eq!(
-        [allowed("update", "secrets"), allowed("create", "pods"), allowed("delete", "namespaces")],
-        [true, false, false]
-    );
+    assert_pod_is_admitted_and_its_command_leads(&plane, "bursar");
+    on_cluster(&["install", "bursar-issuers", CHART], Some(&json!({"settings": {"controllers": ["issuers"]}})));
+    assert_pod_is_admitted_and_its_command_leads(&plane, "bursar-issuers");
+    for (account, verb, resource, expected) in [
+        ("bursar", "update", "secrets", true),
+        ("bursar", "create", "pods", false),
+        ("bursar", "delete", "namespaces", false),
+        ("bursar-issuers", "get", "secrets", false),
+        ("bursar-issuers", "list", "secrets", false),
+    ] {
+        let attributes = json!({"namespace": "shop", "verb": verb, "resource": resource});
+        assert_eq!(
+            may(&plane, &format!("system:serviceaccount:ops:{account}"), &attributes),
+            expected,
+            "{account} {attributes}"
+        );
+    }
 
     let installed = crds();
     on_cluster(&["uninstall", "bursar"], None);
@@ -181,8 +213,7 @@ fn release_installs_beside_crds_that_exist_and_leaves_every_crd_when_it_goes() {
 
 #[test]
 fn charts_crds_are_those_of_the_binary() {
-    let settings = json!({"controllers": ["secrets", "trust", "issuers"], "trust-namespace": "ops"});
-    let mut rendered = render("ops", &json!({"settings": settings}));
+    let mut rendered = render("ops", &everything());
     rendered.retain(|object| object["kind"] == CRD[1]);
     let by_name = |crds: Vec<Value>| {
         BTreeMap::from_iter(crds.iter().map(|crd| (crd["metadata"]["name"].to_string(), crd["spec"].clone())))

@@ -10,12 +10,11 @@ use crate::harness::{ES, Scene, VAULT, data_of, http_get};
 /// Longer than any test waits, so a Lease that changes hands was not waited out.
 const ENDLESS: [&str; 3] =
     ["--enable-leader-election", "--leader-election-lease-duration=1h", "--leader-election-renew-deadline=30m"];
-/// The deadline is long enough for a busy machine.
-const BRIEF: [&str; 5] = [
+/// For a leader that is waited out. The deadline is long enough for a busy machine.
+const BRIEF: [&str; 4] = [
     "--enable-leader-election",
-    "--leader-election-lease-duration=7s",
-    "--leader-election-renew-deadline=6s",
-    "--leader-election-retry-period=200ms",
+    "--leader-election-lease-duration=25s",
+    "--leader-election-renew-deadline=24s",
     "--loglevel=debug",
 ];
 const OBJECTS: usize = 120;
@@ -31,12 +30,12 @@ fn lease(scene: &Scene) -> Value {
 }
 
 /// The leader is the first daemon, and the standby the current one.
-fn two_replicas(namespace: &str, flags: &[&str]) -> Scene {
+fn two_replicas(namespace: &str, leader: &[&str]) -> Scene {
     let mut scene = Scene::new(namespace);
     scene.apply_vault_store(&VAULT, "root");
-    scene.start_in(scene.scratch.path().join("leader"), flags);
+    scene.start_in(scene.scratch.path().join("leader"), leader);
     await_output(scene.daemon(), "leading");
-    scene.start(flags);
+    scene.start(&ENDLESS);
     await_output(scene.daemon(), "standing by");
     scene
 }
@@ -76,7 +75,7 @@ fn restart_on_the_same_data_folder_does_not_wait_out_the_lease() {
 #[test]
 fn leader_whose_lease_is_taken_exits_and_says_why() {
     let mut scene = Scene::new("usurped");
-    scene.start(&BRIEF);
+    scene.start(&ENDLESS);
     await_output(scene.daemon(), "leading");
     let patch = json!({"spec": {"holderIdentity": "someone-else"}});
     scene.patch("coordination.k8s.io/v1", "Lease", "usurped", "bursar.namespace-usurped", patch);
@@ -84,13 +83,21 @@ fn leader_whose_lease_is_taken_exits_and_says_why() {
     await_output(scene.daemon(), "lost the Lease usurped/bursar.namespace-usurped to another replica");
 }
 
-/// Applies objects whose values are random, among others that refresh every second, and sends the leader `signal` in
+/// Applies objects whose values are generated or random, among others that refresh every second, and sends the leader `signal` in
 /// the midst of it. Returns once the standby has seen all of them through.
 fn interrupt_under_load(namespace: &str, signal: &str) -> Scene {
     let mut scene = two_replicas(namespace, &BRIEF);
     let extract = json!([{"extract": {"key": scene.put("db", json!({"password": "canary-1"}))}}]);
+    scene.apply(
+        "{apiVersion: generators.external-secrets.io/v1alpha1, kind: Password, metadata: {name: token},
+          spec: {length: 32, noUpper: false, allowRepeat: true}}",
+    );
+    let from_password = json!({"template": {"data": {"token": "{{ .password }}"}}});
     let spec = |n: usize| match n % 4 {
         0 => json!({"refreshInterval": "1s", "dataFrom": extract}),
+        1 => {
+            json!({"dataFrom": [{"sourceRef": {"generatorRef": {"kind": "Password", "name": "token"}}}], "target": from_password})
+        }
         _ => json!({"dataFrom": extract, "target": {"template": {"data": {"token": "{{ randAlphaNum 32 }}"}}}}),
     };
     let mut leader = scene.daemons.remove(0);

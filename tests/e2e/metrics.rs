@@ -111,6 +111,31 @@ fn quick_start_stays_on_loopback_and_runs_twice_although_its_ports_are_taken() {
 }
 
 #[test]
+fn alerts_dashboard_and_manual_name_only_metrics_that_exist() {
+    let (scratch, mut command) = (Scratch::new(), bursar());
+    command.current_dir(scratch.path()).args(["run", "--admin-addr=127.0.0.1:0", "--controllers=secrets,trust"]);
+    command.args(["--manifests", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart")]);
+    let daemon = Process::spawn(&command, scratch.path().join("output"));
+    let address = eventually("the daemon to listen", || listening(&daemon.output(), "metrics"));
+    let text = eventually("the quick start to sync", || {
+        Some(http_get(&format!("http://{address}/metrics")).1)
+            .filter(|text| text.contains("_last_success_timestamp_seconds{"))
+    });
+    let users = concat!(
+        include_str!("../../deploy/chart/files/alerts.yaml"),
+        include_str!("../../deploy/chart/files/dashboard.json"),
+        include_str!("../../docs/operations.md"),
+    );
+    let words = users.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let names: Vec<_> =
+        words.filter(|word| word.starts_with("bursar_") || word.starts_with("externalsecret_")).collect();
+    assert!(names.len() > 30, "{names:?}");
+    for name in names {
+        assert!(text.contains(&format!("# TYPE {name} ")), "{name} is not exported");
+    }
+}
+
+#[test]
 fn upstream_flag_that_does_not_apply_says_what_to_do() {
     let output = bursar().args(["run", "--client-qps=100"]).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);

@@ -56,6 +56,31 @@ groups:
           summary: >-
             ExternalSecret {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} is failing, and last
             synced {{ humanizeDuration $value }} ago.
+      - alert: PushSecretNotReady
+        expr: pushsecret_status_condition{condition="Ready",status="False"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: PushSecret {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} is not Ready.
+      - alert: BundleNotSynced
+        expr: bundle_status_condition{condition="Synced",status="False"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Bundle {{ $labels.name }} is not synced.
+      - alert: IssuerNotReady
+        expr: federationdomain_status_condition{condition="Ready",status="False"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: FederationDomain {{ $labels.name }} is not Ready.
+      - alert: TrustAnchorExpiresSoon
+        # Not those that have expired: a bundle of public CAs nearly always holds some.
+        expr: bursar_trust_anchor_expiry_timestamp_seconds - time() > 0 < 14 * 86400
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subject }} in {{ $labels.kind }} {{ $labels.name }} expires in {{ humanizeDuration $value }}."
       - alert: ProviderCallsAreFailing
         expr: >-
           sum by (job, provider) (rate(externalsecret_provider_api_calls_count{status="error"}[10m]))

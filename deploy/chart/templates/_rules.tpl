@@ -11,7 +11,7 @@
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
 - {apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: [get, list, watch]}
 - {apiGroups: [generators.external-secrets.io], resources: ["*"], verbs: [get, list, watch]}
-- {apiGroups: [generators.external-secrets.io], resources: [generatorstates], verbs: [create, update, patch, delete]}
+- {apiGroups: [generators.external-secrets.io], resources: [generatorstates], verbs: [create, patch, delete]}
 {{- if .Values.rbac.serviceAccountTokens }}
 - {apiGroups: [""], resources: [serviceaccounts/token], verbs: [create]}
 {{- end }}
@@ -63,11 +63,11 @@
 - {apiGroups: [trust.cert-manager.io], resources: [bundles], verbs: [get, list, watch]}
 - {apiGroups: [trust.cert-manager.io], resources: [bundles/status], verbs: [patch]}
 - {apiGroups: [trust.cert-manager.io], resources: [bundles/finalizers], verbs: [update]}
-- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, patch, delete]}
+- {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
 {{- end }}
 {{- if $on.bundleSecrets }}
-- {apiGroups: [""], resources: [secrets], verbs: [create, update, patch, delete]}
+- {apiGroups: [""], resources: [secrets], verbs: [create, patch, delete]}
 {{- end }}
 {{- if $on.issuers }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
@@ -87,7 +87,7 @@
 - {apiGroups: [config.supervisor.pinniped.dev], resources: [federationdomains], verbs: [get, list, watch]}
 - {apiGroups: [config.supervisor.pinniped.dev], resources: [federationdomains/status], verbs: [patch]}
 - {apiGroups: [config.supervisor.pinniped.dev], resources: [federationdomains/finalizers], verbs: [update]}
-- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, update, patch]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 {{- end }}
 {{- end }}
