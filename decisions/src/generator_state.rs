@@ -1,5 +1,6 @@
 //! GeneratorState: a lease is revoked a grace period after its successor was written, or when its user goes.
 
+use bursar_api::push_secret::UpdatePolicy;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -227,6 +228,15 @@ fn usage(view: &View, lease: &Lease, facts: &Facts) -> Usage {
                 _ => later.next().is_some(),
             }
         }
+        Fact::PushSecret(owner) => match (&owner.plan, owner.status.synced.as_ref().map(|synced| synced.at)) {
+            (Err(_), _) => false,
+            // A store keeps whichever credential reached it first, so each is left to expire.
+            (Ok(plan), Some(pushed)) if lease.pass < pushed && plan.update == UpdatePolicy::IfNotExists => {
+                return Usage::Ownerless;
+            }
+            (Ok(_), Some(pushed)) if lease.pass <= pushed => lease.pass < pushed,
+            (Ok(plan), _) => plan.update == UpdatePolicy::Replace && later.next().is_some(),
+        },
         _ => false,
     };
     if superseded { Usage::Superseded } else { Usage::InUse }

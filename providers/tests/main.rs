@@ -11,6 +11,7 @@ mod gcp;
 mod kubernetes;
 mod network;
 mod properties;
+mod push;
 mod stores;
 mod support;
 mod vault;

@@ -44,6 +44,8 @@ pub struct Scene {
     pub scratch: Scratch,
     /// Every daemon that was started, the current one last.
     pub daemons: Vec<Process>,
+    /// For the daemons that are started from now on.
+    pub variables: Vec<(&'static str, String)>,
     confined: bool,
 }
 
@@ -68,7 +70,14 @@ impl Scene {
 
     fn on(plane: Arc<ControlPlane>, namespace: &str, confined: bool) -> Self {
         plane.create_namespace(namespace);
-        Self { plane, namespace: namespace.into(), scratch: Scratch::new(), daemons: Vec::new(), confined }
+        Self {
+            plane,
+            namespace: namespace.into(),
+            scratch: Scratch::new(),
+            daemons: Vec::new(),
+            variables: Vec::new(),
+            confined,
+        }
     }
 
     pub fn data_dir(&self) -> PathBuf {
@@ -93,6 +102,7 @@ impl Scene {
         // Variables, so that a test's flags win over them.
         command.envs([("BURSAR_ADMIN_ADDR", "127.0.0.1:0"), ("BURSAR_LOGLEVEL", "trace")]);
         command.env("BURSAR_ENABLE_LEADER_ELECTION", "false");
+        command.envs(self.variables.clone());
         if self.confined {
             command.args(["--namespace", &self.namespace]);
         }

@@ -1,5 +1,6 @@
 //! PushSecrets on Vault: each policy, bad input, restarts and the store's finalizer.
 
+mod aws;
 mod crash;
 mod namespaces;
 
@@ -9,19 +10,20 @@ use serde_json::{Value, json};
 use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, stdout_of};
 
 const PUSH: &str = "external-secrets.io/v1alpha1";
+const GENERATORS: &str = "generators.external-secrets.io/v1alpha1";
 const STORE_FINALIZER: &str = "secretstore.externalsecrets.io/finalizer";
 
 fn scene(namespace: &str) -> Scene {
     let mut scene = Scene::new(namespace);
     scene.apply_vault_store(&VAULT, "root");
-    scene.start(&["--enable-leader-election=false"]);
+    scene.start(&[]);
     scene
 }
 
 fn restart(scene: &mut Scene, while_down: impl FnOnce(&Scene)) {
     scene.daemon().kill();
     while_down(scene);
-    scene.start(&["--enable-leader-election=false"]);
+    scene.start(&[]);
 }
 
 fn entry(secret_key: &str, remote_key: &str, property: &str) -> Value {
@@ -186,6 +188,15 @@ fn delete_removes_what_leaves_the_spec_the_source_or_the_cluster() {
     assert_eq!((remote("push-delete/shared"), remote("push-delete/new")), (json!({"b": "canary-b"}), Value::Null));
 
     scene.remove("Secret", "source");
+    scene.apply_source("source", json!({"b": "canary-replaced"}));
+    await_remote("push-delete/shared", json!({"b": "canary-replaced"}));
+    assert_eq!(
+        VAULT.count("delete", "secret/metadata/push-delete/shared"),
+        0,
+        "a replaced Secret is not a deleted one"
+    );
+
+    scene.remove("Secret", "source");
     let cleaned = scene.await_condition("PushSecret", "two", "SourceDeleted", r#"Secret "source" not found"#);
     assert_eq!((recorded(&cleaned), remote_metadata("push-delete/shared")), (vec![], Value::Null));
     scene.apply_source("source", json!({"b": "canary-back"}));
@@ -330,6 +341,36 @@ fn a_store_stays_for_as_long_as_a_push_secret_may_delete_through_it() {
     scene.remove("PushSecret", "held");
     scene.await_gone("SecretStore", "chosen");
     assert_eq!(remote_metadata("push-final/a"), Value::Null);
+}
+
+#[test]
+fn a_pushed_lease_is_replaced_before_it_ends_and_revoked_once_its_successor_is_pushed() {
+    let mut scene = Scene::new("push-lease");
+    scene.apply_vault_store(&VAULT, "root");
+    let provider = json!({"server": VAULT.url(), "auth": {"tokenSecretRef": {"name": "vault-token", "key": "token"}}});
+    let parameters = json!({"ttl": "30s", "policies": ["default"]});
+    let spec = json!({"provider": provider, "path": "auth/token/create", "method": "POST", "resultType": "Auth", "parameters": parameters});
+    let metadata = json!({"name": "token", "namespace": scene.namespace});
+    scene.apply_value(
+        json!({"apiVersion": GENERATORS, "kind": "VaultDynamicSecret", "metadata": metadata, "spec": spec}),
+    );
+    scene.start(&["--generator-gc-grace-period=1s"]);
+    let selector = json!({"generatorRef": {"kind": "VaultDynamicSecret", "name": "token"}});
+    scene.apply_push(
+        "lease",
+        json!({"selector": selector, "data": [entry("client_token", "push-lease/token", "token")]}),
+    );
+    scene.await_pushed("lease");
+
+    let is_alive = |token: &Value| VAULT.request("POST", "auth/token/lookup", token.clone()).is_success();
+    let (first, states) = (remote("push-lease/token"), || scene.list(GENERATORS, "GeneratorState", &scene.namespace));
+    let state = states().remove(0);
+    assert_eq!(state["metadata"]["ownerReferences"][0]["kind"], "PushSecret");
+    eventually("a successor, although the interval is an hour", || remote("push-lease/token") != first);
+    eventually("the first lease to be retired", || {
+        states().iter().all(|other| other["metadata"]["uid"] != state["metadata"]["uid"])
+    });
+    assert_eq!((is_alive(&first), is_alive(&remote("push-lease/token"))), (false, true));
 }
 
 #[test]

@@ -30,7 +30,7 @@ use crate::{
 
 const FINALIZER: &str = "generatorstate.externalsecrets.io/finalizer";
 const OWNER_KEY: &str = "generators.external-secrets.io/owner-key";
-const OWNERS: [Source; 1] = [Source::ExternalSecret];
+const OWNERS: [Source; 2] = [Source::ExternalSecret, Source::PushSecret];
 
 /// What `spec.state` holds. Stored in clusters, so fields may be added but not changed.
 #[derive(Serialize, Deserialize)]

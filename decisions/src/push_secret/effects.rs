@@ -19,6 +19,8 @@ pub enum Effect {
         why: Why,
         stores: Vec<(Id, StringMap)>,
         began: Time,
+        /// The outbox is used only if its values were made after this.
+        spent: Option<Time>,
     },
     /// Put values that could not be made again into the outbox, where a retry or a restart finds them.
     Hold(Sealed),
@@ -69,6 +71,8 @@ pub enum Why {
     /// The last pass failed.
     Retry,
     Deleting,
+    /// The lease of a generated credential is about to end.
+    Expiring,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,7 +132,7 @@ impl Why {
     pub fn urgency(self) -> Urgency {
         match self {
             Self::Interval | Self::Started | Self::Retry => Urgency::Refresh,
-            Self::New | Self::Edited | Self::SourceChanged | Self::Deleting => Urgency::Change,
+            Self::New | Self::Edited | Self::SourceChanged | Self::Deleting | Self::Expiring => Urgency::Change,
         }
     }
 }

@@ -4,6 +4,8 @@ mod effects;
 mod farewell;
 mod pass;
 mod situation;
+#[cfg(test)]
+pub(crate) mod tests;
 mod view;
 mod wording;
 
@@ -90,7 +92,9 @@ impl Machine for PushSecret {
     }
 
     fn tolerates(source: &Source) -> bool {
-        source.is_on_demand() || matches!(source, Source::SecretStore | Source::ClusterSecretStore | Source::Namespace)
+        source.is_on_demand()
+            || matches!(source, Source::Generator(_) | Source::GeneratorState)
+            || matches!(source, Source::SecretStore | Source::ClusterSecretStore | Source::Namespace)
     }
 
     fn absorb(&mut self, step: &mut Step<'_, Effect>, outcome: Outcome) {
@@ -202,12 +206,13 @@ impl PushSecret {
                 self.pass = Some(pass);
             }
             Next::LeftOut => {
-                let message = view.plan.as_ref().map(|plan| wording::left_out(plan, pass.wanted())).unwrap_or_default();
+                let message = wording::left_out(pass.wanted());
                 self.pause(situation, &pass, Cause::Unsupported);
                 self.tell(step, view, Report::default(), true, wording::LEFT_OUT, &message);
             }
             Next::Unneeded if situation.is_failing() => self.succeed(step, situation, &pass),
             Next::Unneeded => drop(self.settle(&pass)),
+            Next::Overtaken => self.settled = None,
             Next::Ended => self.conclude(step, situation, *pass),
         }
     }

@@ -19,6 +19,9 @@ use crate::{
 
 /// How long a pass waits for its stores to take their finalizer.
 const PROTECTION: Span = Span::seconds(10);
+/// Tools replace a Secret by deleting and creating it, and apply manifests in any order. An absence must last this long
+/// before it deletes anything.
+const GRACE: Span = Span::seconds(5);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pass {
@@ -65,6 +68,8 @@ pub enum Next {
     Record(Vec<Entry>),
     /// The values are made from what they were made from last time.
     Unneeded,
+    /// What it was about to delete may be wanted again.
+    Overtaken,
     /// Remote writes are off.
     LeftOut,
     Ended,
@@ -186,7 +191,17 @@ impl Pass {
                     if self.deleted { Stage::End } else { Stage::Remove }
                 }
                 (Stage::Remove, ..) if self.trouble.is_none() && step.settings.remote_writes => {
-                    self.remove(step, situation);
+                    let stale = self.stale(situation);
+                    let asked_for = self.why == Why::Deleting || (self.why == Why::Edited && self.prepared.is_some());
+                    if !stale.is_empty() && !asked_for {
+                        if situation.sources() != self.sources {
+                            return Next::Overtaken;
+                        } else if step.now < self.began + GRACE {
+                            step.wake_at(self.began + GRACE);
+                            break;
+                        }
+                    }
+                    self.remove(step, situation, &stale);
                     Stage::Restore
                 }
                 // Two stores, or two keys, can be names for one remote secret, so a deletion may have hit a wanted value.
@@ -229,13 +244,8 @@ impl Pass {
         if !usable {
             return Some(Stage::Remove);
         }
-        if plan.is_generated() && !step.settings.remote_writes {
-            let nothing =
-                Prepared { entries: Vec::new(), content: Default::default(), making: Making::Fresh, as_of: self.began };
-            self.prepared = Some(Arc::new(nothing));
-        } else {
-            self.run(step, Effect::Prepare { why: self.why, stores: situation.labelled_stores(), began: self.began });
-        }
+        let (stores, spent) = (situation.labelled_stores(), situation.spent(plan));
+        self.run(step, Effect::Prepare { why: self.why, stores, began: self.began, spent });
         Some(Stage::Hold)
     }
 
@@ -283,9 +293,10 @@ impl Pass {
         None
     }
 
-    fn remove(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>) {
+    /// The entries to delete. Those that only leave the record are noted as forgotten.
+    fn stale(&mut self, situation: &Situation<'_>) -> Vec<Entry> {
         if self.prepared.is_none() && !situation.deletes() {
-            return; // with no source or no store, the record stays as it is
+            return Vec::new(); // with no source or no store, the record stays as it is
         }
         let prepared = self.prepared.clone();
         let wanted = prepared.iter().flat_map(|prepared| &prepared.entries).map(|entry| &entry.place);
@@ -306,6 +317,10 @@ impl Pass {
                 _ => drop(self.forgotten.insert(place.clone())),
             }
         }
+        stale
+    }
+
+    fn remove(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>, stale: &[Entry]) {
         for entries in stale.chunk_by(|a, b| a.place.store == b.place.store) {
             let access = match situation.access[&entries[0].place.store].clone() {
                 Access::Refused(failure) => Access::Refused(

@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bursar_api::{meta::StringMap, push_secret::PushDeletionPolicy, store::Capabilities};
+use bursar_api::{
+    meta::StringMap,
+    push_secret::{PushDeletionPolicy, UpdatePolicy},
+    store::Capabilities,
+};
 
 use super::{Choice, OUTBOX_PREFIX, Origin, Pick, Plan, View, Why};
 use crate::{
     Cause, Fact, Facts, Failure, Id, Key, Need, Settings, Source, Time,
+    generator::Used,
     object::Finalizer,
     record::digest,
     store::{self, Access},
@@ -21,6 +26,7 @@ pub struct Situation<'a> {
     pub chosen: BTreeSet<Id>,
     /// For those, and for the stores in the record.
     pub access: BTreeMap<Id, Access>,
+    generator: Used<'a>,
     /// Whether it is for other operators alone.
     pub foreign: bool,
 }
@@ -37,6 +43,7 @@ pub fn needs(object: &Id, view: &View, facts: &Facts, settings: &Settings) -> Ve
     for id in chosen(view, facts).chain(recorded).collect::<BTreeSet<_>>() {
         store::needs(&id, &object.key.namespace, facts, settings, &mut needs);
     }
+    needs.extend(view.generator(&object.key, facts, settings).needs());
     if view.meta.deleting {
         needs.push(Need::One(namespace(&object.key)));
     } else if let Ok(plan) = &view.plan {
@@ -68,7 +75,7 @@ fn followed(own: &Key, plan: &Plan) -> Vec<Need> {
         Origin::Secrets(Pick::Labelled(selector)) => {
             Some(Need::selected(Source::Secret, Some(own.namespace.clone()), selector.clone()))
         }
-        Origin::Generator { .. } => None,
+        Origin::Generator(_) => None,
     };
     plan.template_sources.iter().cloned().map(Need::One).chain(source).collect()
 }
@@ -78,7 +85,7 @@ fn namespace(own: &Key) -> Id {
 }
 
 impl<'a> Situation<'a> {
-    pub fn new(now: Time, key: &'a Key, view: &'a View, facts: &'a Facts, settings: &Settings) -> Self {
+    pub fn new(now: Time, key: &'a Key, view: &'a View, facts: &'a Facts, settings: &'a Settings) -> Self {
         // A login that may only write fails validation, and a store that has lost its login must still be cleaned.
         let ungated = Settings { flood_gate: false, ..settings.clone() };
         let mut chosen: BTreeSet<_> = chosen(view, facts).collect();
@@ -92,7 +99,8 @@ impl<'a> Situation<'a> {
         };
         access.retain(|_, access| *access != Access::Foreign);
         chosen.retain(|id| access.contains_key(id));
-        Self { now, key, facts, view, chosen, access, foreign }
+        let generator = view.generator(key, facts, settings);
+        Self { now, key, facts, view, chosen, access, generator, foreign: foreign || generator.is_foreign() }
     }
 
     pub fn deletes(&self) -> bool {
@@ -148,11 +156,13 @@ impl<'a> Situation<'a> {
             return Due::Now(Why::Edited);
         }
         let Some(interval) = plan.interval else { return Due::Never };
-        let next = synced.at + interval;
+        // Under `IfNotExists` a new credential would replace nothing.
+        let renewal = self.generator.renewal(synced.at).filter(|_| plan.update == UpdatePolicy::Replace);
+        let next = renewal.map_or(synced.at + interval, |renewal| renewal.min(synced.at + interval));
         if next <= self.now || synced.at > self.now {
-            Due::Now(Why::Interval)
+            Due::Now(if renewal == Some(next) { Why::Expiring } else { Why::Interval })
         } else if plan.is_generated() {
-            Due::At(next) // nothing but its own interval reruns a generator
+            Due::At(next) // nothing but its own interval or lease reruns a generator
         } else if sources.is_some_and(|before| before != self.sources()) {
             Due::Now(Why::SourceChanged)
         } else if self.is_failing() {
@@ -162,6 +172,16 @@ impl<'a> Situation<'a> {
         } else {
             Due::At(next)
         }
+    }
+
+    /// Values that were made at this time or before are due to be replaced, so the outbox must not supply them.
+    pub fn spent(&self, plan: &Plan) -> Option<Time> {
+        let leases =
+            self.facts.of(&Source::GeneratorState).filter_map(|(_, fact)| fact.generator_state()?.lease.as_ref());
+        let ending = leases
+            .map(|lease| lease.pass)
+            .filter(|pass| self.generator.renewal(*pass).is_some_and(|at| at <= self.now));
+        ending.chain(plan.interval.map(|interval| self.now - interval)).max()
     }
 
     pub fn is_failing(&self) -> bool {
@@ -184,7 +204,8 @@ impl<'a> Situation<'a> {
     /// Changes when a failed pass has a new chance.
     pub fn circumstances(&self) -> u64 {
         let verdicts: Vec<_> = self.facts.of(&Source::StoreVerdict).collect();
-        digest(&(&self.view.revision, &self.access, verdicts, self.unprotected_store(), self.sources()))
+        let sources = (self.sources(), self.generator.versions());
+        digest(&(&self.view.revision, &self.access, verdicts, self.unprotected_store(), sources))
     }
 
     /// Whether the followed objects show a write since the last push.

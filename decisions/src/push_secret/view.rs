@@ -10,7 +10,9 @@ use bursar_api::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Failure, Fingerprint, Id, Key, Name, Ready, Sealed, Source, Span, Time,
+    Facts, Failure, Fingerprint, Id, Key, Name, Ready, Sealed, Settings, Source, Span, Time,
+    external_secret::Generator,
+    generator::Used,
     object::{Finalizer, Meta},
 };
 
@@ -63,7 +65,7 @@ pub struct Plan {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Origin {
     Secrets(Pick),
-    Generator { kind: Name, name: Name },
+    Generator(Generator),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -109,6 +111,14 @@ impl View {
                 || self.status.record.iter().any(|entry| entry.place.store == *store))
     }
 
+    pub fn generator<'a>(&'a self, own: &'a Key, facts: &'a Facts, settings: &'a Settings) -> Used<'a> {
+        let generators = match &self.plan {
+            Ok(Plan { origin: Origin::Generator(generator), .. }) => std::slice::from_ref(generator),
+            _ => &[],
+        };
+        Used { generators, namespace: &own.namespace, uid: &self.meta.uid, facts, settings }
+    }
+
     pub fn outbox(&self, own: &Key) -> Id {
         Source::Secret.at(own.sibling(&format!("{OUTBOX_PREFIX}{}", self.meta.uid).into()))
     }
@@ -131,7 +141,7 @@ impl Choice {
 
 impl Plan {
     pub fn is_generated(&self) -> bool {
-        matches!(self.origin, Origin::Generator { .. })
+        matches!(self.origin, Origin::Generator(_))
     }
 }
 

@@ -3,7 +3,7 @@
 use bursar_api::push_secret::UpdatePolicy;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Origin, Plan};
+use super::{Entry, Plan};
 use crate::{Cause, Failure};
 
 pub const SYNCED: &str = "Synced";
@@ -60,12 +60,8 @@ pub fn source_deleted(why: &Failure) -> String {
     format!("source secret deleted; provider secrets cleaned up: {why}")
 }
 
-pub fn left_out(plan: &Plan, wanted: &[Entry]) -> String {
-    let what = match &plan.origin {
-        Origin::Generator { kind, name } => format!("the output of {kind} {name:?}"),
-        Origin::Secrets(_) if wanted.is_empty() => "no key".into(),
-        Origin::Secrets(_) => list(wanted.iter(), MOST_NAMED),
-    };
+pub fn left_out(wanted: &[Entry]) -> String {
+    let what = if wanted.is_empty() { "no key".into() } else { list(wanted.iter(), MOST_NAMED) };
     format!("not pushed, because this command writes to no store; it would push {what}")
 }
 

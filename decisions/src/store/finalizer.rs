@@ -69,3 +69,72 @@ impl Store {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Action, Failure, Key,
+        push_secret::tests::{World, store_view},
+    };
+
+    fn set(world: &World, store: &Id) -> Option<Finalizer> {
+        world.actions::<Store>(store, &mut Default::default(), Vec::new()).into_iter().find_map(|action| match action {
+            Action::Run(_, Effect::SetFinalizer { finalizer, .. }) => Some(finalizer),
+            _ => None,
+        })
+    }
+
+    #[test]
+    fn the_finalizer_is_held_while_needed_and_never_added_to_a_deleted_store() {
+        use {Finalizer::*, PushDeletionPolicy::Delete};
+        for (deletion, deleting, present, expected) in [
+            (Delete, false, Release, Some(Hold)),
+            (Delete, true, Release, None),
+            (Delete, true, Hold, None),
+            (PushDeletionPolicy::None, true, Hold, Some(Release)),
+            (PushDeletionPolicy::None, false, Release, None),
+        ] {
+            let mut world = World::new();
+            world.edit(|push| push.deletion = deletion);
+            let mut store = View { finalizer: present, ..store_view() };
+            store.meta.deleting = deleting;
+            world.put_store(store);
+            assert_eq!(set(&world, &World::store()), expected, "{deletion:?} {deleting} {present:?}");
+        }
+    }
+
+    #[test]
+    fn a_record_holds_a_store_that_is_no_longer_named_and_a_failed_list_releases_nothing() {
+        let mut world = World::new();
+        world.edit(|push| push.stores.clear());
+        assert_eq!(set(&world, &World::store()), None);
+        world.edit(|push| push.status.record.clear());
+        assert_eq!(set(&world, &World::store()), Some(Finalizer::Release));
+        for (cause, expected) in [(Cause::Forbidden, None), (Cause::NotFound, Some(Finalizer::Release))] {
+            let failure = crate::Fact::Unavailable(Failure::new(cause, "no list").into());
+            world.board.insert(Source::PushSecret.at(Key::default()), failure);
+            assert_eq!(set(&world, &World::store()), expected);
+        }
+    }
+
+    #[test]
+    fn a_push_secret_wakes_only_the_stores_that_it_may_select() {
+        let store = View { labels: [("tier".into(), "gold".into())].into(), ..store_view() };
+        let needs = needs(&World::store(), &store, &Settings::default());
+        for (namespace, selector, wakes) in [
+            ("team", "tier=gold", true),
+            ("team", "tier in (tin, gold)", true),
+            ("team", "tier", true),
+            ("team", "!other", true),
+            ("team", "tier=tin", false),
+            ("team", "other", false),
+            ("rival", "tier=gold", false),
+        ] {
+            let pick = Pick::Labelled(selector.parse().unwrap());
+            let choice = Choice { source: Source::SecretStore, namespace: namespace.into(), pick };
+            let mut tags = tags(PushDeletionPolicy::Delete, &[choice], &[]).into_iter();
+            assert_eq!(tags.any(|tag| needs.contains(&Need::Tagged(Source::PushSecret, tag))), wakes, "{selector}");
+        }
+    }
+}

@@ -13,7 +13,7 @@ use std::{
 use bursar_testbed::eventually;
 use serde_json::{Value, json};
 
-use super::{entry, is_pushed, recorded, remote, remote_metadata, restart, scene};
+use super::{GENERATORS, entry, is_pushed, recorded, remote, remote_metadata, restart, scene};
 use crate::harness::{Scene, VAULT};
 
 /// Passes requests on to the shared Vault, and stops at a chosen edge of a write.
@@ -159,4 +159,15 @@ fn a_random_template_is_rendered_once_whenever_the_kill_comes() {
         scene,
         &json!({"template": {"data": {"password": "{{ .a }}{{ randAlphaNum 20 }}"}}}),
     );
+}
+
+#[test]
+fn a_generator_runs_once_whenever_the_kill_comes() {
+    let scene = scene("push-generated");
+    scene.apply_source("source", json!({"a": "canary-a"}));
+    scene
+        .apply(&format!("{{apiVersion: {GENERATORS}, kind: Password, metadata: {{name: new}}, spec: {{length: 20}}}}"));
+    let selector = json!({"generatorRef": {"kind": "Password", "name": "new"}});
+    let template = json!({"data": {"password": "canary{{ .password }}"}});
+    a_value_is_made_once_whenever_the_kill_comes(scene, &json!({"selector": selector, "template": template}));
 }

@@ -39,7 +39,7 @@ fn a_deleted_namespace_takes_its_remote_values_and_finishes_even_without_a_login
     let policy = r#"path "secret/*" { capabilities = ["create", "read", "update", "delete"] }"#;
     VAULT.post("sys/policies/acl/pusher", json!({"policy": policy}));
     VAULT.post("auth/push-approle/role/pusher", json!({"token_policies": "pusher"}));
-    let flags = ["--enable-leader-election=false", "--push-cleanup-timeout=3s"];
+    let flags = ["--push-cleanup-timeout=3s"];
     let mut scene = Scene::cluster_wide("push-operator", with_controllers());
     scene.start(&flags);
     ["push-tidy", "push-restarted", "push-stranded"].iter().for_each(|namespace| tenant(&scene, namespace));

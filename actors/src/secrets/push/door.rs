@@ -10,6 +10,7 @@ use bursar_api::{
 };
 use bursar_decisions::{
     Cause, Fact, Failure, Key, Name, Sealable, Sealed, Source, Span,
+    external_secret::Generator,
     push_secret::{Choice, Origin, Pick, Plan, Status, Synced, View},
     store,
 };
@@ -128,7 +129,7 @@ fn plan(key: &Key, metadata: &Metadata, spec: &PushSecretSpec) -> Result<Plan, F
             pick(&secret.name, secret.selector.as_ref()).map_err(|why| why.context("spec.selector.secret"))?,
         ),
         PushSource { secret: None, generator_ref: Some(generator) } => {
-            Origin::Generator { kind: generator.kind.as_str().into(), name: generator.name.as_str().into() }
+            Origin::Generator(Generator { kind: generator.kind.as_str().into(), name: generator.name.as_str().into() })
         }
         _ => return Err(invalid("spec.selector needs exactly one of secret and generatorRef")),
     };

@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use bursar_api::{
+    external_secret::GeneratorRef,
     meta::StringMap,
-    push_secret::PushSecretSpec,
+    push_secret::{PushDeletionPolicy, PushSecretSpec},
     template::{MergePolicy, Template},
 };
 use bursar_cluster::{Query, Resource};
@@ -27,6 +28,7 @@ use crate::{
     secrets::{
         Secrets,
         fetch::{off_thread, template_sources},
+        generators::{self, Consumer},
         markers, open,
         target::Snapshot,
     },
@@ -50,6 +52,7 @@ pub struct Job {
     pub view: Arc<View>,
     pub stores: Vec<(Id, StringMap)>,
     pub began: Time,
+    pub spent: Option<Time>,
 }
 
 impl Job {
@@ -59,7 +62,7 @@ impl Job {
             Err(failure) => return Outcome::Prepared(Err(failure.clone())),
         };
         let sources = match &plan.origin {
-            Origin::Generator { .. } => Ok(Sources::new()),
+            Origin::Generator(_) => Ok(Sources::new()),
             Origin::Secrets(pick) => match self.read(pick).await {
                 Ok(sources) if sources.is_empty() => return Outcome::SourceMissing(missing(pick)),
                 read => read,
@@ -122,17 +125,12 @@ impl Job {
             let basis = self.basis(&definition, material);
             let Found { version, outbox } =
                 Outbox::find(&context.api, &self.view.outbox(&self.object.key), basis).await?;
-            // Past the interval they would have been replaced anyway, and a credential may have expired.
-            let outbox = outbox
-                .filter(|outbox| plan.interval.is_none_or(|interval| self.began < outbox.made.whole() + interval));
+            let outbox = outbox.filter(|outbox| Some(outbox.made.whole()) > self.spent);
             if let Some((made, held)) = outbox.and_then(|outbox| Some((outbox.made, outbox.sources()?))) {
                 (sources, making, as_of) = (held, Making::Held, made);
             } else {
                 if let Some(generator) = &spec.selector.generator_ref {
-                    let source = Source { data: self.generate(generator).await?, ..Source::default() };
-                    sources = render([(format!("{} {:?}", generator.kind, generator.name), Arc::new(source))].into())
-                        .await?
-                        .0;
+                    sources = render(self.generate(generator).await?).await?.0;
                 }
                 (making, fresh) = (Making::Fresh, Some((Outbox::new(basis, as_of, &sources), version)));
             }
@@ -148,14 +146,18 @@ impl Job {
         Ok(Prepared { entries, content: Sealed::new(inputs, Content { items, fresh }), making, as_of })
     }
 
-    async fn generate(
-        &self,
-        generator: &bursar_api::external_secret::GeneratorRef,
-    ) -> Result<bursar_api::SecretData, Failure> {
-        Err(Failure::new(
-            Cause::Unsupported,
-            format_args!("generator {} {:?} is not supported", generator.kind, generator.name),
-        ))
+    async fn generate(&self, generator: &GeneratorRef) -> Result<Sources, Failure> {
+        let consumer = Consumer {
+            object: &self.object,
+            uid: &self.view.meta.uid,
+            began: self.began,
+            entry: "__pushsecret",
+            outlived: self.view.deletion == PushDeletionPolicy::None,
+        };
+        let title = format!("{} {:?}", generator.kind, generator.name);
+        let data =
+            generators::generate(&self.secrets, &consumer, generator).await.map_err(|why| why.context(&title))?;
+        Ok([(title, Arc::new(Source { data, ..Source::default() }))].into())
     }
 
     /// Stands for the push after the one in the status. An edit that only redirects it keeps its values.

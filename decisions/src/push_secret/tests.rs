@@ -1,0 +1,201 @@
+//! The rules that depend on time, with the test in the place of the shell.
+
+use std::collections::BTreeMap;
+
+use bursar_api::{
+    push_secret::{PushDeletionPolicy, UpdatePolicy},
+    store::Capabilities,
+};
+
+use super::*;
+use crate::{
+    Action, Input, Key, Sealed, State,
+    object::{Meta, Referent},
+    store::{self, Config, Identity, Maintenance, Verdict},
+};
+
+/// A PushSecret under `Delete` that has pushed one key to one store.
+pub struct World {
+    now: Time,
+    pub board: BTreeMap<Id, Fact>,
+    state: State<PushSecret>,
+}
+
+pub fn store_view() -> store::View {
+    let config = Config {
+        provider: "vault".into(),
+        capabilities: Capabilities::ReadWrite,
+        maintenance: Maintenance::Quiet,
+        interval: None,
+        conditions: Vec::new(),
+        references: Vec::new(),
+        referent: false,
+        local_namespace: None,
+        trust: Vec::new(),
+    };
+    store::View {
+        meta: Meta::default(),
+        labels: Default::default(),
+        class: "".into(),
+        spec: Sealed::default(),
+        config: Ok(config),
+        status: Default::default(),
+        finalizer: Finalizer::Hold,
+    }
+}
+
+fn own() -> Id {
+    Source::PushSecret.at(Key::new("team", "push"))
+}
+
+fn referent(version: u64, deleting: bool) -> Fact {
+    Fact::Referent(Referent { meta: Meta { version, deleting, ..Meta::default() }, ..Referent::default() }.into())
+}
+
+impl World {
+    pub fn store() -> Id {
+        Source::SecretStore.at(Key::new("team", "vault"))
+    }
+
+    pub fn new() -> Self {
+        let now = Time::from_seconds(1_000_000);
+        let place = Place { store: Self::store(), scope: "".into(), key: "db".into(), property: "".into() };
+        let view = View {
+            meta: Meta::default(),
+            spec: Sealed::default(),
+            revision: Sealed::default(),
+            stores: vec![Choice {
+                source: Source::SecretStore,
+                namespace: "team".into(),
+                pick: Pick::Named("vault".into()),
+            }],
+            deletion: PushDeletionPolicy::Delete,
+            plan: Ok(Plan {
+                origin: Origin::Secrets(Pick::Named("source".into())),
+                update: UpdatePolicy::Replace,
+                interval: Some(Span::minutes(60)),
+                templated: false,
+                template_sources: Vec::new(),
+            }),
+            finalizer: Finalizer::Hold,
+            status: Status {
+                ready: Some(Ready::after(None, now, true, wording::SYNCED, "")),
+                synced: Some(Synced { revision: Sealed::default(), at: now }),
+                inputs: None,
+                record: vec![Entry { place, detail: Sealed::default() }],
+            },
+            tags: Vec::new(),
+        };
+        let verdict = Verdict { identity: Identity::default(), problem: None, anchors: Vec::new() };
+        let board = [
+            (own(), Fact::PushSecret(view.into())),
+            (Source::StoreVerdict.at(Self::store().key), Fact::StoreVerdict(verdict.into())),
+        ];
+        let mut world = Self { now, board: board.into(), state: State::default() };
+        world.put_store(store_view());
+        world.edit(|_| {});
+        world
+    }
+
+    pub fn put_store(&mut self, view: store::View) {
+        self.board.insert(Self::store(), Fact::Store(view.into()));
+    }
+
+    pub fn edit(&mut self, change: impl FnOnce(&mut View)) {
+        let mut view = (**self.board[&own()].push_secret().unwrap()).clone();
+        change(&mut view);
+        view.meta.version += 1;
+        view.tags = store::tags(view.deletion, &view.stores, &view.status.record);
+        self.board.insert(own(), Fact::PushSecret(view.into()));
+    }
+
+    /// One step, on all that is on the board.
+    pub fn actions<M: Machine>(&self, id: &Id, state: &mut State<M>, inputs: Vec<Input<M>>) -> Vec<Action<M::Effect>> {
+        state.facts = Facts::default();
+        self.board.iter().for_each(|(id, fact)| state.facts.set(id, Some(fact)));
+        state.step(id, &Settings::default(), self.now, inputs)
+    }
+
+    /// The effect that follows, once any status has been written.
+    fn next(&mut self, outcome: Option<Outcome>) -> Option<Effect> {
+        let mut state = std::mem::take(&mut self.state);
+        let actions = self.actions(&own(), &mut state, Vec::from_iter(outcome.map(Input::Outcome)));
+        self.state = state;
+        match actions
+            .into_iter()
+            .find_map(|action| if let Action::Run(_, effect) = action { Some(effect) } else { None })?
+        {
+            Effect::WriteStatus { status, .. } => {
+                self.edit(|view| view.status = status);
+                self.next(Some(Outcome::StatusWritten(Ok(()))))
+            }
+            effect => Some(effect),
+        }
+    }
+
+    fn ring(&mut self) -> Option<Effect> {
+        self.now = self.state.timer.expect("a timer is set").at;
+        self.next(None)
+    }
+}
+
+#[test]
+fn a_missing_source_deletes_only_after_a_grace_in_which_it_did_not_come_back() {
+    for comes_back in [false, true] {
+        let mut world = World::new();
+        let began = world.now;
+        assert!(matches!(world.next(None), Some(Effect::Prepare { why: Why::Started, .. })));
+        assert_eq!(world.next(Some(Outcome::SourceMissing(Failure::new(Cause::NotFound, "gone")))), None);
+        if comes_back {
+            world.board.insert(Source::Secret.at(Key::new("team", "source")), referent(7, false));
+            assert!(matches!(world.next(None), Some(Effect::Prepare { .. })));
+        } else {
+            assert!(matches!(world.ring(), Some(Effect::Remove { .. })));
+            assert_eq!(world.now - began, Span::seconds(5));
+        }
+    }
+}
+
+#[test]
+fn nothing_is_pushed_until_the_store_holds_its_finalizer() {
+    let mut world = World::new();
+    world.put_store(store::View { finalizer: Finalizer::Release, ..store_view() });
+    assert_eq!((world.next(None), world.ring()), (None, None));
+    assert!(world.board[&own()].ready().unwrap().message.contains("has not taken its finalizer"));
+    world.put_store(store_view());
+    assert!(matches!(world.next(None), Some(Effect::Prepare { .. })));
+}
+
+#[test]
+fn only_a_terminating_namespace_makes_a_deletion_give_up_and_an_outage_gets_longer() {
+    for (terminating, cause, expected) in [
+        (true, Cause::Misconfigured, Some(Span::minutes(1))),
+        (true, Cause::Unavailable, Some(Span::minutes(10))),
+        (false, Cause::Misconfigured, None),
+    ] {
+        let mut world = World::new();
+        let began = world.now;
+        world.board.insert(Source::Namespace.at(Key::cluster("team")), referent(1, terminating));
+        world.edit(|view| view.meta.deleting = true);
+        let mut effect = world.next(None);
+        let gave_up = loop {
+            effect = match effect {
+                _ if world.now - began > Span::minutes(60) => break None,
+                Some(Effect::Remove { .. }) => {
+                    let failure = Some(Failure::new(cause, "no login"));
+                    world.next(Some(Outcome::Removed(Progress { done: Vec::new(), failure })))
+                }
+                Some(Effect::Abandon { message, .. }) => {
+                    assert!(
+                        message.contains(r#"key "db" of SecretStore "vault""#) && message.ends_with("no login"),
+                        "{message}"
+                    );
+                    break Some(world.now - began);
+                }
+                Some(other) => panic!("{other:?}"),
+                None => world.ring(),
+            };
+        };
+        assert_eq!(gave_up, expected, "{terminating} {cause:?}");
+    }
+}
