@@ -66,7 +66,7 @@ pub enum Why {
     Interval,
     /// A source Secret, a template source, the choice of stores or a store's spec changed.
     SourceChanged,
-    /// Any of those may have changed while bursar was not running.
+    /// Any of those may have changed unseen, as while bursar was not running.
     Started,
     /// The last pass failed.
     Retry,
@@ -96,6 +96,8 @@ pub struct Prepared {
     /// Its fingerprint stands for the revision and for all that the values were made from.
     pub content: Sealed,
     pub making: Making,
+    /// How many source Secrets were read.
+    pub secrets: usize,
     /// When the values were read or made.
     pub as_of: Time,
 }

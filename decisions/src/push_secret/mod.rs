@@ -29,6 +29,8 @@ use crate::{
 
 /// A deletion holds up whoever asked for it, so it is tried again sooner than a push.
 const LONGEST_DELETING_BACKOFF: Span = Span::seconds(30);
+/// How long a watch that is behind a live read is given to catch up.
+const WATCH_LAG: Span = Span::seconds(5);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PushSecret {
@@ -49,6 +51,8 @@ pub struct PushSecret {
 struct Settled {
     sources: u64,
     inputs: Fingerprint,
+    /// Set when the pass read a Secret that the watch did not show. If that goes again, `sources` is as it was.
+    doubted_from: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -171,7 +175,11 @@ impl PushSecret {
                 return None;
             }
         };
-        match situation.due(plan, self.settled.as_ref().map(|settled| settled.sources)) {
+        let settled = self.settled.as_ref().filter(|settled| settled.doubted_from.is_none_or(|at| step.now < at));
+        if let Some(at) = settled.and_then(|settled| settled.doubted_from) {
+            step.wake_at(at);
+        }
+        match situation.due(plan, settled.map(|settled| settled.sources)) {
             Due::Now(why) => return self.may_try(step, situation).then_some(why),
             Due::At(next) => step.wake_at(next),
             Due::Never => {}
@@ -211,7 +219,7 @@ impl PushSecret {
                 self.tell(step, view, Report::default(), true, wording::LEFT_OUT, &message);
             }
             Next::Unneeded if situation.is_failing() => self.succeed(step, situation, &pass),
-            Next::Unneeded => drop(self.settle(&pass)),
+            Next::Unneeded => drop(self.settle(step.now, &pass)),
             Next::Overtaken => self.settled = None,
             Next::Ended => self.conclude(step, situation, *pass),
         }
@@ -257,16 +265,20 @@ impl PushSecret {
     }
 
     /// Returns what the values were made from.
-    fn settle(&mut self, pass: &Pass) -> Option<Fingerprint> {
-        let inputs = pass.prepared.as_ref()?.inputs(pass.stores);
-        self.settled = Some(Settled { sources: pass.sources, inputs });
+    fn settle(&mut self, now: Time, pass: &Pass) -> Option<Fingerprint> {
+        let prepared = pass.prepared.as_ref()?;
+        let (inputs, doubted_from) =
+            (prepared.inputs(pass.stores), (prepared.secrets > pass.secrets).then(|| now + WATCH_LAG));
+        self.settled = Some(Settled { sources: pass.sources, inputs, doubted_from });
         (self.failed, self.backoff) = (None, Backoff::default());
         Some(inputs)
     }
 
     fn succeed(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>, pass: &Pass) {
         let view = situation.view;
-        let (Ok(plan), Some(prepared), Some(inputs)) = (&view.plan, &pass.prepared, self.settle(pass)) else { return };
+        let (Ok(plan), Some(prepared), Some(inputs)) = (&view.plan, &pass.prepared, self.settle(step.now, pass)) else {
+            return;
+        };
         // Where the status cannot say what was pushed, each start has to look. Finding all in order is no news.
         let only_looked =
             pass.why == Why::Started && view.status.inputs.is_none() && prepared.making == Making::Repeatable;

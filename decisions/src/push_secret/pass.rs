@@ -32,6 +32,7 @@ pub struct Pass {
     /// What the [`Situation`] gave when it began.
     pub sources: u64,
     pub stores: u64,
+    pub secrets: usize,
     pub circumstances: u64,
     /// The effects in flight: one, or one for each store.
     pub in_flight: u32,
@@ -83,6 +84,7 @@ impl Pass {
             revision: situation.view.revision.fingerprint,
             sources: situation.sources(),
             stores: situation.stores(),
+            secrets: situation.secrets(),
             circumstances: situation.circumstances(),
             in_flight: 0,
             stage: if why == Why::Deleting { Stage::Remove } else { Stage::Prepare },

@@ -68,16 +68,19 @@ fn chosen<'a>(view: &'a View, facts: &'a Facts) -> impl Iterator<Item = Id> {
     known.map(|(id, _)| id.clone()).chain(view.stores.iter().filter_map(Choice::named))
 }
 
-/// The objects whose content is pushed.
-fn followed(own: &Key, plan: &Plan) -> Vec<Need> {
-    let source = match &plan.origin {
+fn source(own: &Key, plan: &Plan) -> Option<Need> {
+    match &plan.origin {
         Origin::Secrets(Pick::Named(name)) => Some(Need::One(Source::Secret.at(own.sibling(name)))),
         Origin::Secrets(Pick::Labelled(selector)) => {
             Some(Need::selected(Source::Secret, Some(own.namespace.clone()), selector.clone()))
         }
         Origin::Generator(_) => None,
-    };
-    plan.template_sources.iter().cloned().map(Need::One).chain(source).collect()
+    }
+}
+
+/// The objects whose content is pushed.
+fn followed(own: &Key, plan: &Plan) -> Vec<Need> {
+    plan.template_sources.iter().cloned().map(Need::One).chain(source(own, plan)).collect()
 }
 
 fn namespace(own: &Key) -> Id {
@@ -199,6 +202,12 @@ impl<'a> Situation<'a> {
     pub fn sources(&self) -> u64 {
         let objects = self.followed().map(|(id, fact)| (id, fact.meta().map(|meta| meta.version)));
         digest(&(self.stores(), objects.collect::<Vec<_>>()))
+    }
+
+    /// How many source Secrets the watch shows.
+    pub fn secrets(&self) -> usize {
+        let need = self.view.plan.as_ref().ok().and_then(|plan| source(self.key, plan));
+        self.followed().filter(|(id, fact)| need.as_ref().is_some_and(|need| need.covers(id, fact))).count()
     }
 
     /// Changes when a failed pass has a new chance.

@@ -157,6 +157,24 @@ fn a_missing_source_deletes_only_after_a_grace_in_which_it_did_not_come_back() {
 }
 
 #[test]
+fn a_source_that_the_watch_never_showed_is_looked_for_again() {
+    for watched in [true, false] {
+        let mut world = World::new();
+        if watched {
+            world.board.insert(Source::Secret.at(Key::new("team", "source")), referent(7, false));
+        }
+        let (began, entries) = (world.now, world.board[&own()].push_secret().unwrap().status.record.clone());
+        let prepared =
+            Prepared { entries, content: Sealed::default(), making: Making::Repeatable, secrets: 1, as_of: began };
+        assert!(matches!(world.next(None), Some(Effect::Prepare { .. })));
+        assert!(matches!(world.next(Some(Outcome::Prepared(Ok(prepared.into())))), Some(Effect::Push(_))));
+        assert_eq!(world.next(Some(Outcome::Pushed(Progress::default()))), None);
+        assert!(matches!(world.ring(), Some(Effect::Prepare { .. })));
+        assert_eq!(world.now - began, if watched { Span::minutes(60) } else { WATCH_LAG });
+    }
+}
+
+#[test]
 fn nothing_is_pushed_until_the_store_holds_its_finalizer() {
     let mut world = World::new();
     world.put_store(store::View { finalizer: Finalizer::Release, ..store_view() });

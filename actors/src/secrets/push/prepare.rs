@@ -115,7 +115,7 @@ impl Job {
         let spec: PushSecretSpec = doors::decode_spec(&definition.json)?;
         // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
         let templates = template_sources(&context.api, &plan.template_sources).await?;
-        let material = fingerprint(context.keyring.begin(), &read, &templates);
+        let (secrets, material) = (read.len(), fingerprint(context.keyring.begin(), &read, &templates));
         let render =
             async |sources| self.render(spec.template.clone(), definition.engine, sources, templates.clone()).await;
         let (rendered, random) = render(read).await?;
@@ -143,7 +143,7 @@ impl Job {
             .map(|(place, item)| record::entry(&place.store, item.data.clone(), &context.keyring))
             .collect();
         let inputs = context.keyring.of(&[&self.view.revision.fingerprint.0, &material.0]);
-        Ok(Prepared { entries, content: Sealed::new(inputs, Content { items, fresh }), making, as_of })
+        Ok(Prepared { entries, content: Sealed::new(inputs, Content { items, fresh }), making, secrets, as_of })
     }
 
     async fn generate(&self, generator: &GeneratorRef) -> Result<Sources, Failure> {
