@@ -39,6 +39,8 @@ pub struct Operator {
     pub context: Arc<Context>,
     actors: Arc<parking_lot::Mutex<Vec<Running>>>,
     gates: Arc<parking_lot::Mutex<Vec<Gate>>>,
+    /// Whether it serves one namespace, and so may have no right to look at Namespaces.
+    confined: bool,
 }
 
 type Gate = Box<dyn Fn() -> Option<String> + Send>;
@@ -69,8 +71,9 @@ impl Operator {
             fault: watch::Sender::new(None),
         });
         Journal::open_epoch(&context);
+        let confined = options.namespace.is_some();
         context.supervise("the feeds".into(), feed::start_all(context.clone(), options.namespace, new_sources));
-        let operator = Self { context, actors: Arc::default(), gates: Arc::default() };
+        let operator = Self { context, actors: Arc::default(), gates: Arc::default(), confined };
         let (listed, counted) = (operator.clone(), operator.clone());
         let checkpoints =
             journal::write_checkpoints(operator.context.clone(), move || listed.addresses(), move || counted.objects());
@@ -147,7 +150,8 @@ impl Operator {
     pub fn unready(&self) -> Vec<String> {
         let unsynced = self.context.board.unsynced().into_iter();
         let essential = unsynced.filter(|(source, _)| {
-            !source.is_on_demand() && !matches!(source, Source::GenericTarget(_) | Source::Generator(_))
+            let optional = self.confined && *source == Source::Namespace;
+            !optional && !source.is_on_demand() && !matches!(source, Source::GenericTarget(_) | Source::Generator(_))
         });
         let reasons = essential.filter_map(|(source, failure)| match failure {
             None => Some(format!("listing {}", source.kind())),

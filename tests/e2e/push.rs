@@ -7,7 +7,7 @@ mod namespaces;
 use bursar_testbed::eventually;
 use serde_json::{Value, json};
 
-use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, stdout_of};
+use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, http_get, stdout_of};
 
 const PUSH: &str = "external-secrets.io/v1alpha1";
 const GENERATORS: &str = "generators.external-secrets.io/v1alpha1";
@@ -201,6 +201,8 @@ fn delete_removes_what_leaves_the_spec_the_source_or_the_cluster() {
     assert_eq!((recorded(&cleaned), remote_metadata("push-delete/shared")), (vec![], Value::Null));
     scene.apply_source("source", json!({"b": "canary-back"}));
     await_remote("push-delete/shared", json!({"b": "canary-back"}));
+    let ready = http_get(&format!("http://{}/readyz", scene.address("admin").unwrap()));
+    assert_eq!(ready.0, 200, "a deletion asks after the Namespace, which this daemon may not read: {}", ready.1);
 }
 
 #[test]
