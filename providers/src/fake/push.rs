@@ -18,10 +18,12 @@ use crate::{
 
 /// Each store's values, which outlive its clients. Only a cluster store has no namespace.
 #[derive(Default)]
-pub(crate) struct Memory(Mutex<BTreeMap<(String, String), Arc<Mutex<SecretData>>>>);
+pub(crate) struct Memory(Mutex<BTreeMap<(String, String), Values>>);
+
+type Values = Arc<Mutex<SecretData>>;
 
 impl Memory {
-    pub fn of(&self, store: &Owner) -> Arc<Mutex<SecretData>> {
+    pub fn of(&self, store: &Owner) -> Values {
         let mut stores = self.0.lock();
         stores.retain(|_, values| Arc::strong_count(values) > 1 || !values.lock().is_empty());
         stores.entry((store.namespace.clone(), store.name.clone())).or_default().clone()
