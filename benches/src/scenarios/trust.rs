@@ -115,7 +115,7 @@ impl Operator {
     }
 }
 
-/// It has no flags for speed.
+/// It keeps client-go's default limit on requests a second, and has no flag to lift it.
 fn rival(binary: &Path, scratch: &Scratch, port: u16) -> Command {
     let webhook = Authority::new("webhook").server();
     scratch.write("tls.crt", webhook.cert);

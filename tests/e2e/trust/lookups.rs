@@ -31,6 +31,9 @@ fn ask(url: &str, query: &str) -> String {
 /// The last has no signer.
 const BUNDLES: [&str; 4] = ["a.test:ca:one", "a.test:ca:two", "b.test:ca:one", "plain"];
 
+/// Whether a question covers the bundle with this index, given whether it is labelled live.
+type Matcher = Box<dyn Fn(usize, bool) -> bool + Sync>;
+
 #[derive(Clone, Debug)]
 enum Change {
     Put { bundle: usize, live: bool, anchors: BTreeSet<usize> },
@@ -41,7 +44,7 @@ enum Change {
 fn interleaved_updates_and_look_ups_never_get_a_stale_answer() {
     let (scene, url) = start("fresh", Options::default(), &["--trust-cache-ttl=1h"]);
     let cas: Vec<_> = (0..5).map(|index| ca(&index.to_string())).collect();
-    let mut questions: Vec<(String, Box<dyn Fn(usize, bool) -> bool + Sync>)> = vec![
+    let mut questions: Vec<(String, Matcher)> = vec![
         ("signerName=a.test/ca&labelSelector=".into(), Box::new(|bundle, _| bundle < 2)),
         ("signerName=a.test/ca".into(), Box::new(|_, _| false)),
         ("signerName=a.test/ca&labelSelector=live=true".into(), Box::new(|bundle, live| bundle < 2 && live)),
