@@ -20,6 +20,7 @@ pub struct Account {
     pub known: bool,
     /// Set when a restart or a checkpoint went by without it.
     pub missed: Option<Time>,
+    pub served: kinds::Served,
     /// Its last record.
     pub seq: Seq,
     pub time: Time,
@@ -29,6 +30,13 @@ pub struct Setback {
     pub time: Time,
     pub failure: Failure,
     outcome: String,
+}
+
+impl Setback {
+    /// Whether it was a write to the machine's own object.
+    pub fn is_of_own_object(&self) -> bool {
+        ["StatusWritten", "Reported", "FinalizerSet"].contains(&&*self.outcome)
+    }
 }
 
 pub struct Change {
@@ -49,6 +57,7 @@ impl Account {
             setback: None,
             known: false,
             missed: None,
+            served: kinds::Served::default(),
             seq: 0,
             time: Time::default(),
         }
@@ -74,6 +83,7 @@ impl Account {
         }
         moment.published.iter().for_each(|(id, fact)| self.published.set(id, fact.as_ref()));
         self.timer = moment.timer.unwrap_or(self.timer);
+        self.served.note(moment);
 
         for outcome in &moment.outcomes {
             self.under_way.pop_front();

@@ -46,10 +46,12 @@ pub fn missing(ledger: &Ledger, account: &Account) -> Vec<Id> {
     }
     let needs = account.object.kind.visit(Needs(ledger, account)).into_iter();
     let ids = needs.filter_map(|need| if let Need::One(id) = need { Some(id) } else { None });
-    let is_absent = |id: &Id| account.facts.get(id).is_none() && account.facts.unavailable(&id.source).is_none();
+    let is_absent = |id: &Id| {
+        *id != account.id && account.facts.get(id).is_none() && account.facts.unavailable(&id.source).is_none()
+    };
     let mut missing: Vec<_> = ids.filter(|id| account.known && !id.source.is_published() && is_absent(id)).collect();
-    missing.sort();
-    missing.dedup();
+    missing.sort_by_cached_key(named);
+    missing.dedup_by_key(|id| named(id));
     missing
 }
 
@@ -58,6 +60,11 @@ fn extend(chain: &mut Vec<Link>, ledger: &Ledger, account: &Account, now: Time, 
     let present = account.facts.iter().filter(|(id, _)| **id != account.id).map(|(id, fact)| (id, Some(fact)));
     let mut by_kind = BTreeMap::<_, Vec<_>>::new();
     for (id, fact) in present.chain(missing.iter().map(|id| (id, None))) {
+        let domain = kinds::domain_of(ledger, id).filter(|domain| domain.id != account.id);
+        let (id, fact) = domain.map_or((id, fact), |domain| (&domain.id, domain.own()));
+        if !kinds::is_dependency(account.object.kind, id) {
+            continue;
+        }
         let Some((health, state)) = state(fact, now) else { continue };
         let object = actors().find(|actor| actor.source() == id.source && !actor.is_singleton() && fact.is_some());
         let link =
@@ -85,7 +92,7 @@ fn state(fact: Option<&Fact>, now: Time) -> Option<(Health, String)> {
     if let Some(failure) = fact.failure() {
         return Some((Health::Failing, format!("cannot be watched: {failure}")));
     }
-    if let Some(state) = kinds::state(fact, now) {
+    if let Some(state) = kinds::state(fact) {
         return Some(state);
     }
     let meta = fact.meta()?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use bursar_decisions::{Fact, Ready, Seq, Severity, Span, Time};
+use bursar_decisions::{Event, Fact, Ready, Seq, Severity, Span, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -73,6 +73,14 @@ impl Lines {
         }
     }
 
+    pub fn tell(&mut self, Event { severity, reason, message }: &Event) {
+        let tone = if *severity == Severity::Warning { Tone::Failure } else { Tone::Routine };
+        match message.strip_prefix(&reason.to_lowercase()) {
+            Some(rest) => self.say(tone, format!("{reason}{rest}")),
+            None => self.say(tone, format!("{reason}: {message}")),
+        }
+    }
+
     /// Takes back the failures just now that `message` says again.
     fn retract(&mut self, message: &str) {
         let echoes = |entry: &mut Entry| {
@@ -98,7 +106,8 @@ impl Chronicle {
         let own = changes.iter().find(|change| change.id == account.id);
         let edited = own.is_some_and(|change| own_change(change, lines));
         // After an edit, facts come and go because it names others.
-        let others = changes.iter().filter(|change| change.id != account.id);
+        let others =
+            changes.iter().filter(|it| it.id != account.id && kinds::is_dependency(account.object.kind, &it.id));
         surroundings(others.filter(|change| !edited || (change.old.is_some() && change.new.is_some())), lines);
 
         let condition = account.condition().filter(|ready| !ready.ok);
@@ -111,10 +120,7 @@ impl Chronicle {
             }
         }
         self.narrator.note(account, moment, changes, lines);
-        for event in moment.events.iter().filter(|event| !self.narrator.covers(event)) {
-            let tone = if event.severity == Severity::Warning { Tone::Failure } else { Tone::Routine };
-            lines.say(tone, format!("{}: {}", event.reason, event.message));
-        }
+        moment.events.iter().filter(|event| !self.narrator.covers(event)).for_each(|event| lines.tell(event));
         if let Some([old, Some(new)]) = own.map(Change::conditions) {
             condition_change(old.as_ref(), &new, lines);
         }

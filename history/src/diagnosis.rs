@@ -3,7 +3,12 @@
 use bursar_decisions::{Cause, Failure};
 use serde::{Deserialize, Serialize};
 
-use crate::{account::Account, kinds, ledger::Ledger};
+use crate::{
+    account::{Account, Setback},
+    chain, kinds,
+    ledger::Ledger,
+    words::{listed, named},
+};
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,6 +25,7 @@ pub enum Health {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diagnosis {
+    pub class: Cause,
     /// The same for all objects that suffer from the same kind of thing.
     pub topic: String,
     /// The object at the root of it.
@@ -30,8 +36,11 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     /// What the class of a failure says by itself.
-    pub fn of(account: &Account, Failure { cause, message }: &Failure) -> Self {
-        let (topic, fix) = match cause {
+    pub(crate) fn of(account: &Account, Failure { cause, message }: &Failure) -> Self {
+        let (cause, names_a_flag) = (*cause, message.contains(" --"));
+        let class = if cause == Cause::Misconfigured && names_a_flag { Cause::Unsupported } else { cause };
+        let (topic, fix) = match class {
+            Cause::Unsupported if names_a_flag => ("A setting forbids it", "Change that setting, or do without."),
             Cause::NotFound => ("Something is missing", "Create what is missing, or correct the reference to it."),
             Cause::Unsupported => ("Not supported", "Use a provider or option that bursar supports."),
             Cause::Misconfigured => ("A manifest is wrong", "Correct the manifest; an edit is acted on at once."),
@@ -46,11 +55,26 @@ impl Diagnosis {
             Cause::Immutable => ("A target is immutable", "Delete the target to have it made anew, or rename it."),
             Cause::Ownership => ("A target has another owner", "Give each object a target of its own."),
         };
-        Self { topic: topic.into(), culprit: account.object.to_string(), cause: message.clone(), fix: fix.into() }
+        Self {
+            class,
+            topic: topic.into(),
+            culprit: account.object.to_string(),
+            cause: message.clone(),
+            fix: fix.into(),
+        }
     }
 
-    pub fn fix(self, fix: impl Into<String>) -> Self {
+    pub(crate) fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: fix.into(), ..self }
+    }
+
+    /// If the cause names an object that is referred to and absent, the fix is to create that.
+    pub(crate) fn or_create(self, ledger: &Ledger, account: &Account) -> Self {
+        let missing = chain::missing(ledger, account).into_iter().filter(|id| self.cause.contains(&*id.key.name));
+        match &missing.map(|id| named(&id)).collect::<Vec<_>>()[..] {
+            [] => self,
+            missing => self.fix(format!("Create {}, or correct the reference to it.", listed(missing))),
+        }
     }
 }
 
@@ -63,8 +87,10 @@ pub fn examine(ledger: &Ledger, account: &Account) -> (Health, Option<Diagnosis>
     }
     let condition = account.condition();
     let complaint = condition.as_ref().filter(|ready| !ready.ok);
-    // The failure behind the condition has the class, and the condition the fuller message.
-    let setback = account.setback.as_ref().map(|setback| match complaint {
+    // A condition that holds has the last word, unless it is the status that cannot be written.
+    let is_moot = |setback: &&Setback| condition.as_ref().is_some_and(|ready| ready.ok) && !setback.is_of_own_object();
+    let setback = account.setback.as_ref().filter(|setback| !is_moot(setback)).map(|setback| match complaint {
+        // The failure has the class, and the condition the fuller message.
         Some(ready) if ready.message.ends_with(&setback.failure.message) => {
             Failure::new(setback.failure.cause, &ready.message)
         }
@@ -79,7 +105,8 @@ pub fn examine(ledger: &Ledger, account: &Account) -> (Health, Option<Diagnosis>
             topic: ready.reason.to_string(),
             ..Diagnosis::of(account, &Failure::new(Cause::Misconfigured, &ready.message))
         });
-        setback.as_ref().map(|failure| Diagnosis::of(account, failure)).or(unexplained)
+        let known = setback.as_ref().map(|failure| Diagnosis::of(account, failure));
+        known.or(unexplained).map(|diagnosis| diagnosis.or_create(ledger, account))
     };
     (Health::Failing, kinds::diagnose(ledger, account, setback.as_ref()).or_else(generic))
 }

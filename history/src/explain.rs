@@ -125,7 +125,7 @@ fn summary(account: &Account, health: Health, now: Time) -> String {
             "is left to another operator: its controller class, or its store's, is not one that bursar serves.".into()
         }
         (_, Some(ready), _) if !ready.ok => format!("is not Ready, since {}.", when(ready.since, now)),
-        (_, _, Some(setback)) => {
+        (Health::Failing, _, Some(setback)) => {
             format!("is failing, although no status says so. It last failed at {}.", when(setback.time, now))
         }
         (_, Some(ready), _) => format!("is Ready, since {}: {}.", when(ready.since, now), ready.message),
@@ -201,7 +201,7 @@ impl Inquiry {
 
 impl Clerk for Inquiry {
     fn wants(&mut self, actor: Actor, key: &Key, record: &Record<'_>) -> bool {
-        if self.filter.admits(actor, key) {
+        if self.filter.admits(actor, key) || kinds::principal(actor).is_some_and(|it| self.filter.admits(it, key)) {
             return true;
         }
         if self.chronicles.is_empty() && !matches!(record.entry, Heading::Step { first: false, .. }) {
@@ -215,6 +215,10 @@ impl Clerk for Inquiry {
         if is_subject {
             let chronicle = self.chronicles.entry(account.object.clone()).or_insert_with(|| Chronicle::new(account));
             chronicle.note(account, moment, changes);
+        }
+        let principal = kinds::principal(account.object.kind).map(|actor| Object::new(actor, &account.object.key));
+        if let Some(chronicle) = principal.and_then(|object| self.chronicles.get_mut(&object)) {
+            moment.events.iter().for_each(|event| chronicle.lines.at(moment.seq, moment.time).tell(event));
         }
         is_subject
     }

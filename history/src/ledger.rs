@@ -77,6 +77,7 @@ impl Ledger {
             _ => self.apply(record, clerk).map(ControlFlow::Continue),
         })?;
         self.damage.extend(damage);
+        self.damage.dedup();
         Ok(())
     }
 

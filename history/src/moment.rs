@@ -83,6 +83,8 @@ pub struct Moment {
     pub outcomes: Vec<Box<dyn Opaque>>,
     /// Whether the object's timer fired, or one of its cohort.
     pub rang: bool,
+    /// The machine itself, at a checkpoint.
+    pub progress: Option<Box<dyn Opaque>>,
     pub effects: Vec<Box<dyn Opaque>>,
     pub cancelled: bool,
     pub events: Vec<Event>,
@@ -120,7 +122,8 @@ impl Visitor for Erase<'_> {
                 Input::Outcome(outcome) => moment.outcomes.push(Box::new(outcome)),
                 Input::Timer => (moment.rang, moment.timer) = (true, Some(None)),
                 Input::Joined => moment.rang = true,
-                Input::Resumed { timer, published, .. } => {
+                Input::Resumed { progress, timer, published, .. } => {
+                    moment.progress = Some(Box::new(progress));
                     moment.timer = Some(timer);
                     moment.published.extend(published.into_iter().map(|(id, fact)| (id, Some(fact))));
                 }

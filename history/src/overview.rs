@@ -2,11 +2,11 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use bursar_decisions::{Actor, Key, Time, record::Entry};
+use bursar_decisions::{Actor, Key, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Health, Object, Record, Records,
+    Diagnosis, Error, Health, Object, Record, Records,
     diagnosis::examine,
     kinds,
     ledger::{Clerk, Ledger},
@@ -19,18 +19,14 @@ const MOST_ROWS: usize = 200;
 const MOST_CULPRITS: usize = 3;
 
 /// Every object's account. Kept between requests, it has to read only what is new.
+#[derive(Default)]
 pub struct Books(Ledger);
 
-/// Wants all objects, from the first checkpoint that it meets.
-#[derive(Default)]
-struct Everything {
-    begun: bool,
-}
+struct Everything;
 
 impl Clerk for Everything {
-    fn wants(&mut self, _: Actor, _: &Key, record: &Record<'_>) -> bool {
-        self.begun |= !matches!(record.entry, Entry::Step { first: false, .. });
-        self.begun
+    fn wants(&mut self, _: Actor, _: &Key, _: &Record<'_>) -> bool {
+        true
     }
 }
 
@@ -94,11 +90,15 @@ pub struct Expiry {
 
 impl Books {
     pub fn open(records: &dyn Records) -> Result<Self, Error> {
-        Ledger::recent(records, None, FIRST_LOOK, Everything::default).map(|(ledger, ..)| Self(ledger))
+        Ledger::recent(records, None, FIRST_LOOK, || Everything).map(|(ledger, ..)| Self(ledger))
     }
 
     pub fn catch_up(&mut self, records: &dyn Records) -> Result<(), Error> {
-        self.0.read(records, self.0.next_seq(), None, &mut Everything { begun: true })
+        self.0.read(records, self.0.next_seq(), None, &mut Everything)
+    }
+
+    pub fn standing(&self, object: &Object) -> Option<(Health, Option<Diagnosis>)> {
+        self.0.accounts.get(object).map(|account| examine(&self.0, account))
     }
 
     pub fn overview(&self, search: &Search, now: Time) -> Overview {

@@ -1,5 +1,6 @@
 //! Logs written by the real machines, read back.
 #![expect(clippy::unwrap_used)]
 
+mod explain;
 mod replay;
 mod script;

@@ -1,6 +1,7 @@
 //! The admin listener. It is read-only and has no login, so it belongs on loopback.
 
 pub mod history;
+mod page;
 pub mod trust;
 
 use std::net::IpAddr;
@@ -19,7 +20,7 @@ use crate::wiring::Wired;
 
 pub async fn serve(listener: TcpListener, wired: Wired) {
     let routes = Router::new().route("/readyz", get(ready)).route("/trust", get(trust::look_up));
-    let routes = routes.merge(history::routes(&wired.operator.context));
+    let routes = routes.merge(history::routes(&wired.operator.context)).merge(page::routes());
     if let Err(error) = axum::serve(listener, routes.layer(middleware::from_fn(check_host)).with_state(wired)).await {
         tracing::error!(%error, "the admin listener stopped");
     }

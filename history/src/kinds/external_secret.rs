@@ -8,11 +8,11 @@ use bursar_decisions::{
     external_secret::{Change as Written, Effect, Fetched, Integrity, Outcome, Plan, Refresh, Target, View, Why},
 };
 
-use super::{Narrator, store};
+use super::{Narrator, Stirrings, store};
 use crate::{
     Diagnosis, Health, Tone,
     account::{Account, Change},
-    chronicle::{Lines, what_happened},
+    chronicle::Lines,
     ledger::Ledger,
     moment::Moment,
     words::{listed, named, when},
@@ -35,7 +35,7 @@ pub struct Passes {
 #[derive(Default)]
 struct News {
     edit: Option<String>,
-    sources: Vec<String>,
+    sources: Stirrings,
     /// Each key's old version and its new one.
     versions: BTreeMap<Name, (Name, Name)>,
 }
@@ -97,12 +97,8 @@ impl Passes {
             (Some(_), None) if is_target && self.writing.is_none() && view.status.ready.is_some() => {
                 lines.say(Tone::Cause, format!("{} was deleted, or lost its managed label", named(&change.id)));
             }
-            _ if change.id == account.id => {}
-            _ => {
-                let verb = what_happened(change).filter(|verb| !verb.ends_with("Ready") && change.old.is_some());
-                let news = verb.map(|verb| format!("{} {verb}", named(&change.id)));
-                self.news.sources.extend(news.filter(|news| !self.news.sources.contains(news)));
-            }
+            (Some(_), _) if change.id != account.id => self.news.sources.note([change]),
+            _ => {}
         }
     }
 
@@ -149,15 +145,14 @@ impl Passes {
 }
 
 impl News {
-    fn reason(self, why: &Why, view: &View) -> String {
+    fn reason(mut self, why: &Why, view: &View) -> String {
         let is_generated = view.plan.as_ref().is_ok_and(|plan| !plan.generators.is_empty());
         let mut reasons = match why {
             Why::New => return "this was the first sync".into(),
             Why::Edited => vec![self.edit.unwrap_or("the ExternalSecret was edited or force-synced".into())],
             Why::TargetMissing => vec!["it was missing".into()],
             Why::Drift(manager) => vec![format!("it had been edited{}", by(manager.as_ref()))],
-            Why::SourceChanged if self.sources.is_empty() => vec!["a store or a template source changed".into()],
-            Why::SourceChanged => self.sources,
+            Why::SourceChanged => vec![self.sources.take().unwrap_or("a store or a template source changed".into())],
             Why::Expiring => vec!["the lease of its generated credential was about to end".into()],
             _ if is_generated => vec!["its refresh interval ran out, which reruns its generator".into()],
             _ => Vec::new(),
@@ -193,10 +188,15 @@ pub fn diagnose(ledger: &Ledger, account: &Account, view: &View, setback: Option
     }
     store::obstacle(ledger, account, &view.stores).or_else(|| {
         let failure = setback?;
+        if failure.message.ends_with("the generator does not exist") {
+            return Some(Diagnosis::of(account, failure).or_create(ledger, account));
+        }
         let diagnosis = Diagnosis::of(account, failure);
         Some(match failure.cause {
-            Cause::NotFound => Diagnosis { topic: "A key or property is missing".into(), ..diagnosis }
-                .fix("Add it at the provider, or correct the key or property in the ExternalSecret."),
+            _ if failure.cause == Cause::NotFound || failure.message.contains("has no property") => {
+                Diagnosis { topic: "A key or property is missing".into(), ..diagnosis }
+                    .fix("Add it at the provider, or correct the key or property in the ExternalSecret.")
+            }
             Cause::Template if !plan.template_sources.is_empty() => {
                 let sources: Vec<_> = plan.template_sources.iter().map(named).collect();
                 diagnosis.fix(format!("Correct target.template or {}; an edit is acted on at once.", listed(&sources)))

@@ -9,7 +9,6 @@ use super::Narrator;
 use crate::{
     Diagnosis, Tone,
     account::{Account, Change},
-    chain,
     chronicle::Lines,
     diagnosis::examine,
     ledger::Ledger,
@@ -43,12 +42,8 @@ pub fn are_ours(ledger: &Ledger, user: &Account, stores: &[Id]) -> bool {
 pub fn diagnose(ledger: &Ledger, account: &Account, view: &View, setback: Option<&Failure>) -> Option<Diagnosis> {
     let verdict = account.published.iter().find_map(|(_, fact)| fact.store_verdict()?.problem.as_ref());
     let diagnosis = Diagnosis::of(account, verdict.or(setback)?);
-    let missing: Vec<_> = chain::missing(ledger, account).iter().map(named).collect();
-    Some(match verdict.or(setback)?.cause {
-        _ if !missing.is_empty() => diagnosis.fix(format!("Create {}, or correct the reference.", listed(&missing))),
-        Cause::Denied => diagnosis.fix(renewal(view, None)),
-        _ => diagnosis,
-    })
+    let diagnosis = if diagnosis.class == Cause::Denied { diagnosis.fix(renewal(view, None)) } else { diagnosis };
+    Some(diagnosis.or_create(ledger, account))
 }
 
 /// How to get a store's login accepted again.
@@ -58,7 +53,8 @@ pub fn renewal(view: &View, user: Option<&Account>) -> String {
             .credentials(None)
             .chain(user.into_iter().flat_map(|user| config.credentials(Some(&user.id.key.namespace))))
     });
-    let credentials: Vec<_> = ids.filter(|id| id.source != Source::ConfigMap).map(|id| named(&id)).collect();
+    let credentials: Vec<_> =
+        ids.filter(|id| matches!(id.source, Source::Secret | Source::ServiceAccount)).map(|id| named(&id)).collect();
     match credentials[..] {
         [] => "Grant the store's identity access at the provider.".into(),
         _ => format!(
