@@ -4,6 +4,7 @@ mod cold_sync;
 mod compare;
 mod engine;
 mod issuer_set;
+mod history;
 mod large_cluster;
 mod latency;
 mod render;
@@ -27,6 +28,7 @@ pub const SCENARIOS: &[(&str, Scenario)] = &[
     ("engine", engine::run),
     ("render", render::run),
     ("trust", trust::run),
+    ("history", history::run),
     (ON_REQUEST, soak::run),
     ("token-exchange", token_exchange::run),
     ("issuer-set", issuer_set::run),
