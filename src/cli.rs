@@ -29,6 +29,8 @@ pub enum Command {
     Run(Box<commands::run::Arguments>),
     /// Settle manifests with no cluster, and print what comes of them
     Render(Box<commands::render::Arguments>),
+    /// Compare a live cluster with what bursar would write to it, and change nothing
+    Diff(Box<commands::diff::Arguments>),
     /// Say why an object is as it is, with its history
     Explain(commands::explain::Arguments),
     /// List, follow or export the event log
@@ -58,6 +60,7 @@ impl Command {
         match self {
             Self::Run(arguments) => commands::run::run(*arguments).await,
             Self::Render(arguments) => commands::render::run(*arguments).await,
+            Self::Diff(arguments) => commands::diff::run(*arguments).await,
             Self::Explain(arguments) => commands::origin::blocking(move || commands::explain::run(&arguments)).await,
             Self::Log(arguments) => commands::origin::blocking(move || commands::log::run(&arguments)).await,
             Self::Replay(arguments) => commands::origin::blocking(move || commands::replay::run(&arguments)).await,

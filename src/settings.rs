@@ -41,6 +41,8 @@ pub struct Settings {
     pub read_only: bool,
     #[command(flatten)]
     pub issuers: issuers::Issuers,
+    #[arg(skip)]
+    pub no_generators: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -124,6 +126,7 @@ impl Settings {
             generator_grace: self.secrets.generator_gc_grace_period,
             restart_interval: self.secrets.restart_interval,
             issuers: self.issuers.for_machines(operator_namespace),
+            run_generators: !self.no_generators,
             remote_writes: !self.read_only,
             push_secrets: self.secrets.enable_push_secret_reconciler,
             push_cleanup: self.secrets.push_cleanup_timeout,

@@ -9,5 +9,5 @@ mod remote;
 mod request;
 
 pub use interface::*;
-pub use memory::MemoryCluster;
+pub use memory::{MemoryCluster, merge};
 pub use remote::{ConnectError, KubeCluster};

@@ -19,6 +19,7 @@ use futures::stream::BoxStream;
 use parking_lot::Mutex;
 
 use self::store::Store;
+pub use self::write::merge;
 pub(crate) use self::{store::encode, validate::is_subdomain};
 use crate::{
     Address, Cluster, Json, Page, Preconditions, Query, Resource, Result, WatchEvent, Write,

@@ -16,6 +16,8 @@ pub struct Settings {
     pub store_interval: Span,
     /// Off for commands that only look: nothing is pushed to a provider or minted there, and statuses say so.
     pub remote_writes: bool,
+    /// Off for `diff`: a generator is checked and not run, even one that reaches no provider.
+    pub run_generators: bool,
     pub push_secrets: bool,
     /// How long a PushSecret that cannot delete its remote values holds up the deletion of its namespace.
     pub push_cleanup: Span,
@@ -54,6 +56,7 @@ impl Default for Settings {
             restart_interval: Span::seconds(2),
             issuers: Default::default(),
             remote_writes: true,
+            run_generators: true,
             push_secrets: true,
             push_cleanup: Span::minutes(1),
         }

@@ -2,6 +2,7 @@
 
 pub mod completions;
 pub mod crds;
+pub mod diff;
 pub mod explain;
 mod follow;
 pub mod log;

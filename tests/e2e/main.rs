@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
 
 mod chart;
+mod diff;
+mod explain;
 mod failover;
 mod harness;
 mod issuers;

@@ -102,6 +102,7 @@ pub async fn resolve(secrets: &Secrets, namespace: &str, reference: &GeneratorRe
     }
     let generator = Generator::parse(kind, namespace, name, spec).map_err(provider_failure)?;
     match (generator.reach(), generator.kind()) {
+        (_, kind) if !settings.run_generators => refuse(&format!("left out: its {kind} generator is not run")),
         (Reach::Remote | Reach::Leasing, kind) if !settings.remote_writes => {
             refuse(&format!("left out: {kind} mints a remote credential, which only `bursar run` does"))
         }

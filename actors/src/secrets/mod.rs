@@ -21,7 +21,7 @@ use bursar_decisions::{Actor, Cause, Failure, Sealable, Sealed, Source};
 use bursar_providers::{Environment, ErrorClass};
 use bursar_templates::Renderer;
 
-pub use self::clients::Clients;
+pub use self::{clients::Clients, spec::RESTART};
 use crate::{Operator, shell::Context};
 
 pub const API_VERSION: &str = "external-secrets.io/v1";

@@ -3,8 +3,8 @@
 mod cold_sync;
 mod compare;
 mod engine;
-mod issuer_set;
 mod history;
+mod issuer_set;
 mod large_cluster;
 mod latency;
 mod render;
