@@ -4,7 +4,7 @@ use std::{
     fs::{self, File},
     io,
     ops::ControlFlow,
-    os::unix::fs::FileExt,
+    os::unix::fs::{FileExt, MetadataExt},
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     thread,
@@ -62,6 +62,10 @@ impl Generation {
     pub fn commit(&self, end: Seq) -> io::Result<()> {
         guarded(|| self.db.flush())?;
         self.data.sync_data()?;
+        // Writes to a file that was deleted go on succeeding.
+        if self.data.metadata()?.nlink() == 0 {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "its files have been deleted"));
+        }
         // A lower bound is enough, so this needs no sync of its own.
         self.committed.write_all_at(&end.to_le_bytes(), 0)
     }
