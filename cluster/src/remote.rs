@@ -37,6 +37,7 @@ const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=met
 pub struct KubeCluster {
     client: kube::Client,
     server_url: String,
+    watch_timeout: Duration,
 }
 
 struct Call {
@@ -57,6 +58,11 @@ impl KubeCluster {
     /// The kubeconfig context's namespace, or the pod's own.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
+    }
+
+    /// How long a watch may be silent before its connection counts as dead.
+    pub fn with_watch_timeout(self, watch_timeout: Duration) -> Self {
+        Self { watch_timeout, ..self }
     }
 
     /// The unread body of a successful response.
@@ -143,7 +149,7 @@ impl Cluster for KubeCluster {
 
     async fn watch(&self, query: &Query, resource_version: u64) -> Result<BoxStream<'static, Result<WatchEvent>>> {
         let request = Request::collection("watch", query);
-        let lifetime = watch::lifetime();
+        let lifetime = watch::lifetime(self.watch_timeout);
         let url = Url::of(&request)?
             .selecting(query)
             .with("watch", "true")
@@ -155,7 +161,7 @@ impl Cluster for KubeCluster {
             check_selector(query)?;
             within(DEADLINE, self.open(call)).await
         };
-        Ok(watch::events(body.await.map_err(|refusal| request.fail(refusal))?, query.clone(), lifetime))
+        Ok(watch::events(body.await.map_err(|refusal| request.fail(refusal))?, query.clone(), self.watch_timeout))
     }
 
     async fn write(&self, address: Address<'_>, manager: &str, write: Write) -> Result<Json> {

@@ -8,7 +8,7 @@ use bursar_actors::{
     shell::{Clock, Keyring},
 };
 use bursar_cluster::{Cluster, KubeCluster};
-use bursar_decisions::Cause;
+use bursar_decisions::{Cause, Span};
 use bursar_storage::Log;
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,7 +19,7 @@ use crate::{
     health::Health,
     listeners::{self, Listeners, optional_address},
     metrics::Metrics,
-    settings::{Area, Settings, byte_size, listen_address},
+    settings::{Area, Settings, byte_size, listen_address, positive},
     wiring::{self, Surroundings},
 };
 
@@ -32,6 +32,9 @@ pub struct Arguments {
     /// The cluster to run on [default: KUBECONFIG, ~/.kube/config, or the pod's account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+    /// How long a watch may be silent before its connection counts as dead
+    #[arg(long, default_value = "2m", value_name = "DURATION", value_parser = positive)]
+    watch_timeout: Span,
     /// Where the event log is kept
     #[arg(long, default_value = "bursar-data", value_name = "FOLDER")]
     data_dir: PathBuf,
@@ -68,7 +71,8 @@ pub async fn run(arguments: Arguments) -> Result<Verdict> {
     let (cluster, own_namespace): (Arc<dyn Cluster>, String) = match &files {
         Some(files) => (Arc::new(files.cluster.clone()), "default".into()),
         None => {
-            let cluster = connect(arguments.kubeconfig.as_ref()).await?;
+            let cluster =
+                connect(arguments.kubeconfig.as_ref()).await?.with_watch_timeout(arguments.watch_timeout.into());
             let namespace = cluster.default_namespace().into();
             (Arc::new(cluster), namespace)
         }

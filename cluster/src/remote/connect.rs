@@ -60,6 +60,6 @@ impl KubeCluster {
         let agent = HeaderValue::from_static(concat!("bursar/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
         let client = config.try_into().map_err(|error| ConnectError::Client(status::transport(error).cause))?;
-        Ok(Self { client, server_url })
+        Ok(Self { client, server_url, watch_timeout: super::watch::DEFAULT_TIMEOUT })
     }
 }

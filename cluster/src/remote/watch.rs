@@ -17,17 +17,17 @@ use crate::{
 
 /// Several times the largest object that an API server stores.
 const MAX_LINE_BYTES: usize = 32 << 20;
-/// How long past its lifetime a watch may stay silent before its connection counts as dead.
-const GRACE: Duration = Duration::from_secs(15);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// When the server is to end the watch. Not every kind gets bookmarks, so that end is the only sure sign of life, and
 /// it bounds how long a dead connection goes unnoticed. It varies so that watches do not all reconnect at once.
-pub fn lifetime() -> Duration {
-    Duration::from_secs(75 + (uuid::Uuid::new_v4().as_u128() % 30) as u64)
+pub fn lifetime(timeout: Duration) -> Duration {
+    timeout.mul_f64(0.625 + f64::from(uuid::Uuid::new_v4().as_u128() as u8) / 1024.0).max(Duration::from_secs(1))
 }
 
-pub fn events(body: Body, query: Query, lifetime: Duration) -> BoxStream<'static, Result<WatchEvent>> {
-    let lines = Lines { body, idle: lifetime + GRACE, chunk: Bytes::new(), partial: BytesMut::new() };
+/// A watch that is silent for `idle` counts as dead.
+pub fn events(body: Body, query: Query, idle: Duration) -> BoxStream<'static, Result<WatchEvent>> {
+    let lines = Lines { body, idle, chunk: Bytes::new(), partial: BytesMut::new() };
     let next = async |mut lines: Lines| lines.next().await?.map(|line| Ok((parse(&line)?, lines))).transpose();
     let events = futures::stream::try_unfold(lines, next);
     events.map(move |event| event.map_err(|refusal| Request::collection("watch", &query).fail(refusal))).boxed()
@@ -91,7 +91,7 @@ mod tests {
     use crate::{ErrorClass, Resource};
 
     async fn outcomes(body: &'static str) -> Vec<String> {
-        let events = events(Bytes::from(body).into(), Query::all(Resource::SECRET), lifetime());
+        let events = events(Bytes::from(body).into(), Query::all(Resource::SECRET), DEFAULT_TIMEOUT);
         let describe = |event: Result<WatchEvent>| match event {
             Ok(WatchEvent::Applied(json)) => format!("applied {}", json.escape_ascii()),
             Ok(WatchEvent::Deleted(json)) => format!("deleted {}", json.escape_ascii()),
