@@ -55,7 +55,13 @@ impl ExternalSecrets {
         let generates = plan_of(view.as_deref()).is_ok_and(|plan| !plan.generators.is_empty());
         let lane = if generates { Lane::RemoteWrite } else { Lane::Remote };
         let lane = lane(if identities.is_empty() { digest(&object.key.namespace) } else { digest(&identities) });
-        let job = fetch::Job { secrets: self.0.clone(), tickets: tickets.collect(), object, fetch };
+        let job = fetch::Job {
+            secrets: self.0.clone(),
+            tickets: tickets.collect(),
+            intake: Default::default(),
+            object,
+            fetch,
+        };
         Task::new(lane, async move || {
             Outcome::Fetched(async { job.run(plan_of(view.as_deref())?).await.map(Arc::new) }.await)
         })

@@ -20,6 +20,7 @@ use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use super::{
     Secrets,
     generators::{self, Consumer, Resolved},
+    limits::Intake,
     markers, open, provider_failure,
     reads::Ticket,
     spec::{self, Definition},
@@ -34,6 +35,7 @@ pub struct Job {
     pub object: Id,
     pub fetch: Box<Fetch>,
     pub tickets: Vec<Ticket>,
+    pub intake: Intake,
 }
 
 /// What one entry of `data` or `dataFrom` gave.
@@ -51,7 +53,7 @@ impl Job {
         let definition = open::<Definition>(&self.fetch.spec)?;
         let spec = definition.spec()?;
         // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
-        let sources = template_sources(&self.secrets.context.api, &plan.template_sources).await?;
+        let sources = template_sources(&self.secrets.context.api, &plan.template_sources, &self.intake).await?;
         let (data, versions, missing) = self.gather(&spec, &definition).await?;
         self.tickets.clear();
 
@@ -65,7 +67,8 @@ impl Job {
             content.unrepeatable |= !plan.generators.is_empty();
             content.stamped = content.unrepeatable || definition.annotations.contains_key(spec::RESTART);
             content.inputs = inputs;
-            let (fingerprint, stamped) = (content.fingerprint(&self.secrets.context.keyring), content.stamped);
+            let fingerprint = content.fingerprint(&self.secrets.context.keyring, &self.object.key.namespace);
+            let stamped = content.stamped;
             Product::Rendered(Rendered { content: Sealed::new(fingerprint, content), stamped })
         };
         Ok(Fetched { versions, missing, inputs, product })
@@ -125,6 +128,7 @@ impl Job {
             outlived: spec.target.creation_policy != CreationPolicy::Owner,
         };
         let (data, entry) = (generator.run(&self.secrets, &consumer).await?, &spec.data_from[index]);
+        self.intake.data(&data)?;
         if entry.rewrite.is_empty() {
             return bursar_templates::check_keys(data).map_err(content);
         }
@@ -166,6 +170,7 @@ impl Job {
 
     async fn document(&self, ticket: &Ticket, remote: &RemoteRef) -> Result<(Document, Option<(Name, Name)>), Failure> {
         let document = ticket.read(ticket.client.provider().await?.request(remote), self.fetch.not_before).await?;
+        self.intake.answer(&document.body)?;
         let version = document.version.as_deref().map(|version| (remote.key.as_str().into(), version.into()));
         Ok((document, version))
     }
@@ -176,6 +181,7 @@ impl Job {
         let (document, version) = self.document(ticket, remote).await?;
         let value = ticket.client.provider().await?.value(&document, remote).map_err(provider_failure)?;
         let data = bursar_templates::check_keys([(entry.secret_key.clone(), value)].into()).map_err(content)?;
+        self.intake.data(&data)?;
         Ok(Entry::Read { data: decode(data, remote.decoding_strategy, remote.null_byte_policy)?, version })
     }
 
@@ -200,6 +206,7 @@ impl Job {
                 return Ok(Entry::Generator(Box::new(generator)));
             }
         };
+        self.intake.data(&data)?;
         let data = self.name_keys(entry, conversion, data).await?;
         Ok(Entry::Read { data: decode(data, decoding, null_bytes)?, version })
     }
@@ -237,7 +244,8 @@ impl Job {
         let annotations = definition.annotations.iter().filter(|(key, _)| {
             *key == markers::FORCE_SYNC || key.starts_with("bursar.dev/") || (copied && !markers::is_tracking(key))
         });
-        let settings = self.secrets.context.keyring.begin().part(target.map_or("", |target| target.get()));
+        let settings = self.secrets.context.keyring.within(&self.object.key.namespace);
+        let settings = settings.part(target.map_or("", |target| target.get()));
         let settings = settings.entries(annotations).entries(definition.labels.iter().filter(|_| copied));
         let maps = [data].into_iter().chain(sources.config_maps.values()).chain(sources.secrets.values());
         maps.fold(settings, |so_far, map| so_far.entries(map.iter().map(|(key, value)| (key, value.expose())))).finish()
@@ -287,7 +295,7 @@ impl Job {
 }
 
 /// Reads the objects that `templateFrom` names.
-pub async fn template_sources(api: &crate::shell::Api, ids: &[Id]) -> Result<Sources, Failure> {
+pub async fn template_sources(api: &crate::shell::Api, ids: &[Id], intake: &Intake) -> Result<Sources, Failure> {
     let mut sources = Sources::default();
     for id in ids {
         let (resource, objects) = match id.source {
@@ -298,6 +306,7 @@ pub async fn template_sources(api: &crate::shell::Api, ids: &[Id]) -> Result<Sou
             |why: &dyn std::fmt::Display| Failure::new(Cause::Template, format_args!("templateFrom {id}: {why}"));
         let live = api.cluster().get(resource.at(&id.key.namespace, &id.key.name)).await;
         let live = live.map_err(|error| failed(&error))?.ok_or_else(|| failed(&"not found"))?;
+        intake.bytes(live.len())?;
         objects.insert(id.key.name.to_string(), Snapshot::of(&id.source, &live)?.data);
     }
     Ok(sources)

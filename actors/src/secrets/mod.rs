@@ -5,6 +5,7 @@ mod driver;
 mod fetch;
 pub(crate) mod generator_state;
 pub mod generators;
+mod limits;
 pub mod markers;
 pub(crate) mod push;
 mod reads;

@@ -17,7 +17,7 @@ use bursar_decisions::{
 use bursar_templates::Engine;
 use serde_json::Value;
 
-use super::markers;
+use super::{limits, markers};
 use crate::{
     doors::{self, Doorway, Parts},
     shell::Keyring,
@@ -133,8 +133,10 @@ fn invalid(why: impl std::fmt::Display) -> Failure {
 
 fn plan(key: &Key, metadata: &Metadata, spec: ExternalSecretSpec, stores: &mut Vec<Id>) -> Result<Plan, Failure> {
     engine(&metadata.annotations)?;
+    limits::at_most(limits::MOST_ENTRIES, spec.data.len() + spec.data_from.len(), "entries in data and dataFrom")?;
     check_policies(&spec)?;
     let (reads, generators) = entries(key, &spec, stores)?;
+    limits::at_most(limits::MOST_GENERATORS, generators.len(), "generators")?;
     let target = &spec.target;
     let source = match &target.manifest {
         None => Source::TargetSecret,
@@ -144,6 +146,11 @@ fn plan(key: &Key, metadata: &Metadata, spec: ExternalSecretSpec, stores: &mut V
         // However it is spelt, a Secret gets a Secret's encoding and guards.
         Some(manifest) => match (manifest.api_version.trim_start_matches('/'), manifest.kind.as_str()) {
             ("v1", "Secret") => Source::TargetSecret,
+            (api_version, kind) if !may_be_a_target(api_version, kind) => {
+                return Err(invalid(format_args!(
+                    "invalid generic target: {api_version} {kind} is neither a ConfigMap nor a custom kind"
+                )));
+            }
             (api_version, kind) => {
                 Source::GenericTarget(Arc::new(ApiKind { api_version: api_version.into(), kind: kind.into() }))
             }
@@ -169,6 +176,15 @@ fn plan(key: &Key, metadata: &Metadata, spec: ExternalSecretSpec, stores: &mut V
         return Err(Failure::new(Cause::Unsupported, "target.immutable applies only to Secrets"));
     }
     Ok(plan)
+}
+
+/// Through a role, an account or a workload, the author of an ExternalSecret would act with the operator's rights.
+/// Those are in the groups with no dot, which no CRD can have, and in that of RBAC.
+fn may_be_a_target(api_version: &str, kind: &str) -> bool {
+    match api_version.split_once('/') {
+        Some((group, _)) => group.contains('.') && group != "rbac.authorization.k8s.io",
+        None => kind == "ConfigMap",
+    }
 }
 
 fn check_policies(spec: &ExternalSecretSpec) -> Result<(), Failure> {

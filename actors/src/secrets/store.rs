@@ -43,7 +43,7 @@ pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
     }
     let parts = Parts::parse(object)?;
     let status: SecretStoreStatus = parts.status();
-    let fingerprint = doorway.keyring.of(&[parts.spec().as_bytes()]);
+    let fingerprint = doorway.keyring.within(&doorway.id.key.namespace).part(parts.spec()).finish();
     let (config, spec) = match define(doorway, &parts.metadata, parts.spec()) {
         Ok((config, definition)) => (Ok(config), Sealed::new(fingerprint, definition)),
         Err(failure) => (Err(failure), fingerprint.into()),

@@ -57,6 +57,12 @@ impl Keyring {
         Fingerprinter(hmac::Context::with_key(&self.0))
     }
 
+    /// For what a tenant supplies. Otherwise one who can also read the log could have guesses fingerprinted, and
+    /// compare them with the values of another namespace.
+    pub fn within(&self, namespace: &str) -> Fingerprinter {
+        self.begin().part(namespace)
+    }
+
     pub fn of(&self, parts: &[&[u8]]) -> Fingerprint {
         parts.iter().fold(self.begin(), Fingerprinter::part).finish()
     }

@@ -20,7 +20,7 @@ use serde_json::Value;
 use super::record;
 use crate::{
     doors::{self, Doorway, Parts},
-    secrets::{markers, spec},
+    secrets::{limits, markers, spec},
 };
 
 pub const FINALIZER: &str = "pushsecret.externalsecrets.io/finalizer";
@@ -111,6 +111,7 @@ pub fn audience(own: &Key, entry: &DataTo) -> Result<Choice, Failure> {
 
 fn plan(key: &Key, metadata: &Metadata, spec: &PushSecretSpec) -> Result<Plan, Failure> {
     spec::engine(&metadata.annotations)?;
+    limits::at_most(limits::MOST_ENTRIES, spec.data.len() + spec.data_to.len(), "entries in data and dataTo")?;
     if spec.secret_store_refs.is_empty() {
         return Err(invalid("spec.secretStoreRefs needs an entry"));
     }

@@ -29,6 +29,7 @@ use crate::{
         Secrets,
         fetch::{off_thread, template_sources},
         generators::{self, Consumer},
+        limits::Intake,
         markers, open,
         target::Snapshot,
     },
@@ -61,18 +62,19 @@ impl Job {
             Ok(plan) => plan,
             Err(failure) => return Outcome::Prepared(Err(failure.clone())),
         };
+        let intake = Intake::default();
         let sources = match &plan.origin {
             Origin::Generator(_) => Ok(Sources::new()),
-            Origin::Secrets(pick) => match self.read(pick).await {
+            Origin::Secrets(pick) => match self.read(pick, &intake).await {
                 Ok(sources) if sources.is_empty() => return Outcome::SourceMissing(missing(pick)),
                 read => read,
             },
         };
-        Outcome::Prepared(async { self.prepare(plan, sources?).await.map(Arc::new) }.await)
+        Outcome::Prepared(async { self.prepare(plan, sources?, &intake).await.map(Arc::new) }.await)
     }
 
     /// Live, since an absence can delete remote values.
-    async fn read(&self, pick: &Pick) -> Result<Sources, Failure> {
+    async fn read(&self, pick: &Pick, intake: &Intake) -> Result<Sources, Failure> {
         let (cluster, namespace) = (self.secrets.context.api.cluster(), &self.object.key.namespace);
         let objects = match pick {
             Pick::Named(name) => {
@@ -84,13 +86,16 @@ impl Job {
                     labels: selector.clone(),
                     ..Query::all(Resource::SECRET)
                 };
-                let mut page = cluster.list(&query, PAGE, None).await.map_err(api_failure)?;
-                while let Some(next) = page.next.take() {
-                    let more = cluster.list(&query, PAGE, Some(&next)).await.map_err(api_failure)?;
-                    page.items.extend(more.items);
-                    page.next = more.next;
+                let (mut objects, mut next) = (Vec::new(), None);
+                loop {
+                    let page = cluster.list(&query, PAGE, next.as_deref()).await.map_err(api_failure)?;
+                    intake.bytes(page.items.iter().map(|item| item.len()).sum())?;
+                    objects.extend(page.items);
+                    next = page.next;
+                    if next.is_none() {
+                        break objects;
+                    }
                 }
-                page.items
             }
         };
         let mut sources = Sources::new();
@@ -110,12 +115,13 @@ impl Job {
         Ok(sources)
     }
 
-    async fn prepare(&self, plan: &Plan, read: Sources) -> Result<Prepared, Failure> {
+    async fn prepare(&self, plan: &Plan, read: Sources, intake: &Intake) -> Result<Prepared, Failure> {
         let (context, definition) = (&self.secrets.context, open::<Definition>(&self.view.spec)?);
         let spec: PushSecretSpec = doors::decode_spec(&definition.json)?;
         // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
-        let templates = template_sources(&context.api, &plan.template_sources).await?;
-        let (secrets, material) = (read.len(), fingerprint(context.keyring.begin(), &read, &templates));
+        let templates = template_sources(&context.api, &plan.template_sources, intake).await?;
+        let start = context.keyring.within(&self.object.key.namespace);
+        let (secrets, material) = (read.len(), fingerprint(start, &read, &templates));
         let render =
             async |sources| self.render(spec.template.clone(), definition.engine, sources, templates.clone()).await;
         let (rendered, random) = render(read).await?;
@@ -182,7 +188,7 @@ impl Job {
         let (template, renderer) =
             (Template { merge_policy: MergePolicy::Merge, ..template }, self.secrets.renderer.clone());
         off_thread(move || {
-            let mut random = false;
+            let (mut random, output) = (false, Intake::default());
             for (title, source) in &mut sources {
                 let source = Arc::make_mut(source);
                 let input = TargetInput {
@@ -194,6 +200,7 @@ impl Job {
                 };
                 let rendered =
                     renderer.target(input).map_err(|error| Failure::new(Cause::Template, error).context(title))?;
+                output.data(&rendered.data)?;
                 random |= rendered.random;
                 (source.data, source.r#type) = (rendered.data, template.r#type.clone());
                 source.labels.extend(rendered.labels);

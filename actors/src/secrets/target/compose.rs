@@ -23,6 +23,9 @@ use crate::{
 
 const LABELS: &str = "/metadata/labels";
 const ANNOTATIONS: &str = "/metadata/annotations";
+/// What the API server takes: as the data of a Secret or a ConfigMap, and as any request.
+const MOST_DATA_BYTES: usize = 1 << 20;
+const MOST_REQUEST_BYTES: usize = 3 << 20;
 
 pub struct Composer<'a> {
     pub writer: &'a Key,
@@ -163,6 +166,13 @@ impl Composer<'_> {
 
     fn fill(&self, object: &mut Value, content: &Content) -> Result<(), Failure> {
         let layout = Layout::of(&self.plan.target.source);
+        let most = if layout == Layout::Custom { MOST_REQUEST_BYTES } else { MOST_DATA_BYTES };
+        let (size, kind) =
+            (content.data.values().map(|value| value.expose().len()).sum::<usize>(), &self.resource.kind);
+        if size > most {
+            let why = format_args!("the data is larger than the {} MiB that a {kind} can hold", most >> 20);
+            return Err(Failure::new(Cause::Content, why));
+        }
         if layout != Layout::Custom {
             bursar_templates::check_target_keys(&content.data).map_err(|error| Failure::new(Cause::Content, error))?;
         }

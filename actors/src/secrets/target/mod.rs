@@ -50,13 +50,14 @@ impl Sealable for Stored {}
 
 impl Content {
     /// Equal to that of a Secret or ConfigMap that holds just this. Markers and tracking annotations do not count.
-    pub fn fingerprint(&self, keyring: &Keyring) -> Fingerprint {
+    pub fn fingerprint(&self, keyring: &Keyring, namespace: &str) -> Fingerprint {
         if !self.paths.is_empty() {
             return self.inputs;
         }
         let counted = |(key, _): &(&String, &String)| !markers::is_marker(key) && !markers::is_tracking(key);
         let r#type = if self.r#type == "Opaque" { "" } else { &self.r#type };
-        let fingerprint = keyring.begin().part(r#type).part([u8::from(self.immutable)]).part(self.finalizers.join(","));
+        let fingerprint =
+            keyring.within(namespace).part(r#type).part([u8::from(self.immutable)]).part(self.finalizers.join(","));
         let fingerprint =
             fingerprint.entries(self.labels.iter().filter(counted)).entries(self.annotations.iter().filter(counted));
         fingerprint.entries(self.data.iter().map(|(key, value)| (key, value.expose()))).finish()

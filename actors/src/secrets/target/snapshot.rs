@@ -155,9 +155,9 @@ impl Snapshot {
         let Self { metadata: Metadata { labels, annotations, finalizers, .. }, data, r#type, immutable, layout, hash } =
             self;
         let content = match layout {
-            Layout::Custom => doorway.keyring.of(&[hash.as_bytes()]),
+            Layout::Custom => doorway.keyring.within(&doorway.id.key.namespace).part(hash).finish(),
             _ => Content { r#type, data, labels, annotations, finalizers, immutable, ..Content::default() }
-                .fingerprint(doorway.keyring),
+                .fingerprint(doorway.keyring, &doorway.id.key.namespace),
         };
         Target { meta, controller, content, integrity, edited_by, stamps }
     }
