@@ -46,6 +46,8 @@ pub struct Scene {
     pub daemons: Vec<Process>,
     /// For the daemons that are started from now on.
     pub variables: Vec<(&'static str, String)>,
+    /// How they reach the API server.
+    pub kubeconfig: PathBuf,
     confined: bool,
 }
 
@@ -71,6 +73,7 @@ impl Scene {
     fn on(plane: Arc<ControlPlane>, namespace: &str, confined: bool) -> Self {
         plane.create_namespace(namespace);
         Self {
+            kubeconfig: plane.unprivileged_kubeconfig_for(namespace),
             plane,
             namespace: namespace.into(),
             scratch: Scratch::new(),
@@ -91,13 +94,14 @@ impl Scene {
 
     /// The same with another data folder, as a second replica needs.
     pub fn start_in(&mut self, data_dir: PathBuf, flags: &[&str]) {
+        self.launch(&self.command(data_dir, flags));
+        self.await_ready();
+    }
+
+    /// The daemon's command. Its user is granted what these flags need.
+    pub fn command(&self, data_dir: PathBuf, flags: &[&str]) -> Command {
         let mut command = bursar();
-        command
-            .arg("run")
-            .arg("--kubeconfig")
-            .arg(self.unprivileged_kubeconfig_for(&self.namespace))
-            .arg("--data-dir")
-            .arg(data_dir);
+        command.arg("run").arg("--kubeconfig").arg(&self.kubeconfig).arg("--data-dir").arg(data_dir);
         command.args(["--operator-namespace", &self.namespace]);
         // Variables, so that a test's flags win over them.
         command.envs([("BURSAR_ADMIN_ADDR", "127.0.0.1:0"), ("BURSAR_LOGLEVEL", "trace")]);
@@ -109,8 +113,15 @@ impl Scene {
         // The daemon has only what the chart grants for these flags. If a new feature is refused ("cannot list …:
         // forbidden"), add its rule to deploy/chart/templates/_rules.tpl; _helpers.tpl derives features from flags.
         crate::chart::grant(&self.plane, &self.namespace, command.args(flags));
+        command
+    }
+
+    pub fn launch(&mut self, command: &Command) {
         let output = self.scratch.path().join(format!("daemon-{}.log", self.daemons.len()));
-        self.daemons.push(Process::spawn(&command, output));
+        self.daemons.push(Process::spawn(command, output));
+    }
+
+    pub fn await_ready(&mut self) {
         eventually("the daemon to be ready", || {
             assert!(self.daemon().status().is_none(), "the daemon ended:\n{}", self.daemon().output());
             self.address("admin").is_some_and(|address| http_get(&format!("http://{address}/readyz")).0 == 200)
@@ -303,6 +314,30 @@ pub fn assert_no_canary(place: &str, text: &str) {
             );
         }
     }
+}
+
+/// Serves on loopback for as long as the tests run, and returns the URL.
+pub fn serve(routes: axum::Router) -> String {
+    bursar_testbed::block_on(async {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, routes).into_future());
+        url
+    })
+}
+
+/// `command`, started by `shell` (a command line that ends in `sh`) after it has run `prelude`.
+pub fn after(shell: &[&str], prelude: &str, command: &Command) -> Command {
+    let mut wrapped = Command::new(shell[0]);
+    wrapped.args(&shell[1..]).args(["-c", &format!(r#"{prelude} && exec "$@""#), "sh"]);
+    wrapped.arg(command.get_program()).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => wrapped.env(name, value),
+            None => wrapped.env_remove(name),
+        };
+    }
+    wrapped
 }
 
 /// A Secret's data as text.

@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 use crate::harness::{ES, assert_no_canary, bursar, data_of, stdout_of};
 
 /// The items of the printed List, by kind and name.
-fn render(manifests: &str, flags: &[&str]) -> BTreeMap<String, Value> {
+pub fn render(manifests: &str, flags: &[&str]) -> BTreeMap<String, Value> {
+    render_with(bursar(), manifests, flags)
+}
+
+pub fn render_with(mut command: std::process::Command, manifests: &str, flags: &[&str]) -> BTreeMap<String, Value> {
     let scratch = Scratch::new();
-    let mut command = bursar();
     command.args(["render", "-o", "json", "--show-values"]).args(flags).arg(scratch.write("all.yaml", manifests));
     let output = command.env("TZ", "UTC").output().unwrap();
     let list: Value = serde_json::from_slice(&output.stdout)
@@ -25,22 +28,22 @@ fn render(manifests: &str, flags: &[&str]) -> BTreeMap<String, Value> {
     items
 }
 
-fn condition<'a>(items: &'a BTreeMap<String, Value>, name: &str) -> &'a Value {
+pub fn condition<'a>(items: &'a BTreeMap<String, Value>, name: &str) -> &'a Value {
     &items[&format!("ExternalSecret/{name}")]["status"]["conditions"][0]
 }
 
-fn store(data: &Value) -> Value {
+pub fn store(data: &Value) -> Value {
     let data: Vec<_> =
         data.as_object().unwrap().iter().map(|(key, value)| json!({"key": key, "value": value})).collect();
     json!({"apiVersion": ES, "kind": "SecretStore", "metadata": {"name": "fake"}, "spec": {"provider": {"fake": {"data": data}}}})
 }
 
-fn external_secret(name: &str, mut spec: Value) -> Value {
+pub fn external_secret(name: &str, mut spec: Value) -> Value {
     spec["secretStoreRef"] = json!({"name": "fake"});
     json!({"apiVersion": ES, "kind": "ExternalSecret", "metadata": {"name": name}, "spec": spec})
 }
 
-fn list(items: Vec<Value>) -> String {
+pub fn list(items: Vec<Value>) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
 }
 
