@@ -8,6 +8,7 @@ mod azure;
 mod backends;
 mod conformance;
 mod gcp;
+mod generators;
 mod kubernetes;
 mod network;
 mod properties;
