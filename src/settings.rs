@@ -76,6 +76,12 @@ pub struct Secrets {
     /// How long a PushSecret that has no login left holds up the deletion of its namespace
     #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = positive)]
     pub push_cleanup_timeout: Span,
+    /// Serve ClusterExternalSecrets
+    #[arg(long, default_value = "true")]
+    pub enable_cluster_external_secret_reconciler: bool,
+    /// Serve ClusterPushSecrets
+    #[arg(long, default_value = "true")]
+    pub enable_cluster_push_secret_reconciler: bool,
     /// Keep a GeneratorState for each Vault lease, to refresh before it ends and revoke it when it is replaced
     #[arg(long, default_value = "true")]
     pub enable_generator_state: bool,
@@ -122,6 +128,9 @@ impl Settings {
             trust: self.trust.for_machines(),
             store_interval: self.secrets.store_requeue_interval,
             cluster_generators: self.only_namespace().is_none(),
+            cluster_external_secrets: self.secrets.enable_cluster_external_secret_reconciler
+                && self.only_namespace().is_none(),
+            cluster_push_secrets: self.secrets.enable_cluster_push_secret_reconciler && self.only_namespace().is_none(),
             generator_state: self.secrets.enable_generator_state,
             generator_grace: self.secrets.generator_gc_grace_period,
             restart_interval: self.secrets.restart_interval,

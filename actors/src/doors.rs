@@ -5,12 +5,13 @@ use std::sync::Arc;
 use bursar_api::meta::{Condition, Metadata, OwnerReference};
 use bursar_decisions::{
     Cause, Fact, Failure, Id, Ready, Time,
+    fan_out::leftovers::HELD,
     object::{Controller, Finalizer, Meta, Referent},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use crate::shell::Keyring;
+use crate::{secrets::fan_out::NAMESPACE_FINALIZER, shell::Keyring};
 
 /// It fails only if the metadata cannot be read. A spec that cannot is a fact, so that its status can say why.
 pub type Door = fn(&Doorway<'_>, &[u8]) -> Result<Fact, Failure>;
@@ -126,7 +127,10 @@ pub fn controller(owner: &OwnerReference) -> Controller {
 pub fn referent(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
     let metadata = Parts::parse(object)?.metadata;
     let modified = metadata.managed_fields.iter().filter_map(|entry| time(entry.time.as_deref())).max();
-    Ok(Fact::Referent(Arc::new(Referent { meta: doorway.meta(&metadata), labels: metadata.labels, modified })))
+    let held = metadata.deletion_timestamp.is_some()
+        && metadata.finalizers.iter().any(|it| it.starts_with(NAMESPACE_FINALIZER));
+    let tags = Vec::from_iter(held.then(|| HELD.into()));
+    Ok(Fact::Referent(Arc::new(Referent { meta: doorway.meta(&metadata), labels: metadata.labels, modified, tags })))
 }
 
 #[cfg(test)]

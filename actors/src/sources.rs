@@ -60,12 +60,18 @@ pub fn watch(source: &Source, settings: &Settings) -> Option<Watch> {
         Source::Generator(_) | Source::GeneratorState => {
             Watch::new(&[bursar_api::generators::API_VERSION], Detail::Whole)
         }
-        Source::Restart => return None,
         Source::FederationDomain => {
             Watch::new(&[federation_domain::API_VERSION], Detail::Whole).within(&settings.issuers.namespace)
         }
         Source::IssuerSecret => Watch::new(&["v1"], Detail::Metadata).within(&settings.issuers.namespace),
         Source::IssuerClaim | Source::IssuerVerdict => return None,
+        Source::ClusterExternalSecret | Source::ChildExternalSecret => {
+            Watch::new(&[secrets::API_VERSION], Detail::Whole)
+        }
+        Source::ClusterPushSecret | Source::ChildPushSecret => {
+            Watch::new(&["external-secrets.io/v1alpha1"], Detail::Whole)
+        }
+        Source::Restart | Source::ChildTemplate | Source::Leftovers => return None,
         Source::StoreVerdict => return None,
     })
 }
@@ -83,10 +89,12 @@ pub fn door(source: &Source) -> Option<Door> {
         Source::TrustListing | Source::TrustBundle | Source::BundleContent => return None,
         Source::Generator(_) => secrets::generators::door,
         Source::GeneratorState => secrets::generator_state::door,
-        Source::Restart => return None,
         Source::FederationDomain => crate::issuers::domain::door,
         Source::IssuerSecret => doors::referent,
         Source::IssuerClaim | Source::IssuerVerdict => return None,
+        Source::ClusterExternalSecret | Source::ClusterPushSecret => secrets::fan_out::doors::parent,
+        Source::ChildExternalSecret | Source::ChildPushSecret => secrets::fan_out::doors::child,
+        Source::Restart | Source::ChildTemplate | Source::Leftovers => return None,
         Source::StoreVerdict => return None,
     })
 }

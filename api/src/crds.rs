@@ -1,6 +1,7 @@
 //! The CustomResourceDefinitions, generated from the types. To add a kind, add it to [`KINDS`].
 
 mod bundle;
+mod cluster_kinds;
 mod generators;
 mod issuers;
 mod push;
@@ -16,6 +17,8 @@ const KINDS: &[Kind] = &[
     bundle::BUNDLE,
     push::PUSH_SECRET,
     issuers::FEDERATION_DOMAIN,
+    cluster_kinds::CLUSTER_EXTERNAL_SECRET,
+    cluster_kinds::CLUSTER_PUSH_SECRET,
 ];
 
 /// Every CRD that bursar serves.

@@ -4,6 +4,7 @@
 //! position, so those only ever gain variants, at the end.
 
 pub mod bundle;
+pub mod cluster_kinds;
 pub mod crds;
 pub mod external_secret;
 pub mod federation_domain;

@@ -17,6 +17,9 @@ pub enum Actor {
     FederationDomain,
     Issuer,
     PushSecret,
+    ClusterExternalSecret,
+    ClusterPushSecret,
+    Leftovers,
 }
 
 /// Code that is generic over the machine, for callers that learn the actor from a record.
@@ -41,6 +44,9 @@ impl Actor {
             Self::FederationDomain => Source::FederationDomain,
             Self::Issuer => Source::IssuerVerdict,
             Self::PushSecret => Source::PushSecret,
+            Self::ClusterExternalSecret => Source::ClusterExternalSecret,
+            Self::ClusterPushSecret => Source::ClusterPushSecret,
+            Self::Leftovers => Source::Leftovers,
         }
     }
 
@@ -61,6 +67,8 @@ impl Actor {
             Self::FederationDomain => visitor.visit::<crate::issuers::Domain>(),
             Self::Issuer => visitor.visit::<crate::issuers::Issuer>(),
             Self::PushSecret => visitor.visit::<crate::push_secret::PushSecret>(),
+            Self::ClusterExternalSecret | Self::ClusterPushSecret => visitor.visit::<crate::fan_out::FanOut>(),
+            Self::Leftovers => visitor.visit::<crate::fan_out::leftovers::Leftovers>(),
         }
     }
 

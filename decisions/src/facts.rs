@@ -50,6 +50,9 @@ facts! {
     IssuerVerdict(issuers::Verdict) as issuer_verdict,
     IssuerRollCalled(issuers::RollCalled) as issuer_roll_called,
     PushSecret(crate::push_secret::View) as push_secret,
+    FanOut(crate::fan_out::View) as fan_out,
+    Child(crate::fan_out::Child) as child,
+    ChildTemplate(crate::fan_out::Template) as child_template,
 }
 
 impl Fact {
@@ -71,6 +74,9 @@ impl Fact {
             Self::GeneratorState(object) => Some(&object.meta),
             Self::RestartOrder(order) => Some(&order.meta),
             Self::PushSecret(object) => Some(&object.meta),
+            Self::FanOut(object) => Some(&object.meta),
+            Self::Child(object) => Some(&object.meta),
+            Self::ChildTemplate(_) => None,
         }
     }
 
@@ -79,6 +85,8 @@ impl Fact {
         match self {
             Self::Store(object) => object.status.ready.as_ref(),
             Self::ExternalSecret(object) => object.status.ready.as_ref(),
+            Self::FanOut(object) => object.ready.as_ref(),
+            Self::GeneratorState(object) => object.ready.as_ref(),
             Self::Bundle(object) => object.status.synced.as_ref(),
             Self::PushSecret(object) => object.status.ready.as_ref(),
             _ => None,
@@ -102,6 +110,8 @@ impl Fact {
             Self::BundleTarget(object) => object.bundle.as_slice(),
             Self::GeneratorState(state) => state.owner.as_ref().map_or(&[], |(_, uid)| std::slice::from_ref(uid)),
             Self::PushSecret(object) => &object.tags,
+            Self::Child(object) => &object.tags,
+            Self::Referent(object) => &object.tags,
             _ => &[],
         }
     }

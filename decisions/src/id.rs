@@ -63,6 +63,16 @@ pub enum Source {
     /// Published by the issuer, under each FederationDomain's name.
     IssuerVerdict,
     PushSecret,
+    ClusterExternalSecret,
+    ClusterPushSecret,
+    /// ExternalSecrets, cut down further, for a parent that has a thousand of them.
+    ChildExternalSecret,
+    /// The same for PushSecrets.
+    ChildPushSecret,
+    /// Published by a ClusterExternalSecret, under its key.
+    ChildTemplate,
+    /// Holds nothing: it names the singleton that frees namespaces from ESO's finalizers.
+    Leftovers,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -96,6 +106,8 @@ impl Source {
         matches!(
             self,
             Self::Restart
+                | Self::ChildTemplate
+                | Self::Leftovers
                 | Self::StoreVerdict
                 | Self::TrustListing
                 | Self::TrustBundle
@@ -134,6 +146,12 @@ impl Source {
             Self::Generator(kind) => kind,
             Self::GeneratorState => "GeneratorState",
             Self::Restart => "restart",
+            Self::ClusterExternalSecret => "ClusterExternalSecret",
+            Self::ClusterPushSecret => "ClusterPushSecret",
+            Self::ChildExternalSecret => "ExternalSecret",
+            Self::ChildPushSecret => "PushSecret",
+            Self::ChildTemplate => "child template",
+            Self::Leftovers => "namespace finalizers",
         }
     }
 }

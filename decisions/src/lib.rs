@@ -10,6 +10,7 @@ mod actor;
 mod backoff;
 pub mod external_secret;
 mod facts;
+pub mod fan_out;
 pub mod generator;
 pub mod generator_state;
 mod id;

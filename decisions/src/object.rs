@@ -23,6 +23,8 @@ pub struct Referent {
     pub labels: StringMap,
     /// The latest time in its `managedFields`.
     pub modified: Option<Time>,
+    /// Only [`HELD`](crate::fan_out::leftovers::HELD) so far.
+    pub tags: Vec<Name>,
 }
 
 /// The owner reference that has `controller: true`.

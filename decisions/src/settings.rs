@@ -30,6 +30,8 @@ pub struct Settings {
     /// The time between two restarts of workloads.
     pub restart_interval: Span,
     pub issuers: crate::issuers::Settings,
+    pub cluster_external_secrets: bool,
+    pub cluster_push_secrets: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +54,8 @@ impl Default for Settings {
             trust: crate::trust::Settings::default(),
             cluster_generators: true,
             generator_state: true,
+            cluster_external_secrets: true,
+            cluster_push_secrets: true,
             generator_grace: Span::minutes(2),
             restart_interval: Span::seconds(2),
             issuers: Default::default(),

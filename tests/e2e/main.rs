@@ -5,6 +5,7 @@
 mod chart;
 mod diff;
 mod explain;
+mod cluster_kinds;
 mod failover;
 mod faults;
 mod generators;

@@ -61,6 +61,7 @@ impl ExternalSecrets {
             intake: Default::default(),
             object,
             fetch,
+            has_siblings: view.as_ref().is_some_and(|view| view.lineage.is_some()),
         };
         Task::new(lane, async move || {
             Outcome::Fetched(async { job.run(plan_of(view.as_deref())?).await.map(Arc::new) }.await)

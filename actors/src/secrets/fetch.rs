@@ -1,6 +1,6 @@
 //! The fetch-and-render effect. Values go in and a sealed content comes out.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use bursar_api::{
     SecretData, SecretValue,
@@ -11,7 +11,7 @@ use bursar_api::{
 };
 use bursar_decisions::{
     Cause, Failure, Fingerprint, Id, Name, Sealed, Source,
-    external_secret::{Fetch, Fetched, Plan, Product, Rendered},
+    external_secret::{Fetch, Fetched, Plan, Product, Rendered, Why},
 };
 use bursar_providers::Document;
 use bursar_templates::{Shape, Sources, TargetInput};
@@ -29,6 +29,8 @@ use super::{
 
 /// One object's entries that are read at once. The store's own limit applies on top.
 const CONCURRENT_ENTRIES: usize = 8;
+/// How long a child keeps what it read, for the siblings that their parent has yet to write.
+const LINGER: Duration = Duration::from_secs(3);
 
 pub struct Job {
     pub secrets: Arc<Secrets>,
@@ -36,6 +38,8 @@ pub struct Job {
     pub fetch: Box<Fetch>,
     pub tickets: Vec<Ticket>,
     pub intake: Intake,
+    /// Whether it is for the child of a ClusterExternalSecret.
+    pub has_siblings: bool,
 }
 
 /// What one entry of `data` or `dataFrom` gave.
@@ -55,7 +59,12 @@ impl Job {
         // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
         let sources = template_sources(&self.secrets.context.api, &plan.template_sources, &self.intake).await?;
         let (data, versions, missing) = self.gather(&spec, &definition).await?;
-        self.tickets.clear();
+        let tickets = std::mem::take(&mut self.tickets);
+        if self.has_siblings && matches!(self.fetch.why, Why::New | Why::Edited) {
+            tokio::spawn(tokio::time::sleep(LINGER).map(|()| drop(tickets)));
+        } else {
+            drop(tickets);
+        }
 
         let inputs = self.inputs(&definition, &spec, &data, &sources);
         let product = if data.is_empty() && plan.deletion != DeletionPolicy::Merge {

@@ -2,6 +2,7 @@
 
 mod clients;
 mod driver;
+pub(crate) mod fan_out;
 mod fetch;
 pub(crate) mod generator_state;
 pub mod generators;
@@ -62,6 +63,16 @@ impl Secrets {
             operator.start(Actor::ClusterSecretStore, stores);
         }
         operator.start(Actor::ExternalSecret, Arc::new(driver::ExternalSecrets(self.clone())));
+        // Neither kind names a class, so beside another operator they are that one's.
+        let settings = &self.context.settings;
+        let (alone, fan_outs) = (settings.serves(""), Arc::new(fan_out::FanOuts(self.context.clone())));
+        if alone && settings.cluster_external_secrets {
+            operator.start(Actor::ClusterExternalSecret, fan_outs.clone());
+            operator.start(Actor::Leftovers, Arc::new(fan_out::NamespaceFinalizers(self.context.clone())));
+        }
+        if alone && settings.cluster_push_secrets {
+            operator.start(Actor::ClusterPushSecret, fan_outs);
+        }
         operator.start(Actor::Restart, Arc::new(restart::Restarts::new(self.context.clone())));
         if self.context.settings.keeps_generator_state() && self.context.settings.remote_writes {
             operator.start(Actor::GeneratorState, Arc::new(generator_state::GeneratorStates(self.clone())));

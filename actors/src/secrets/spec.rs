@@ -80,6 +80,7 @@ pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
         observed_generation: status.observed_generation,
     };
     let finalizer = doors::finalizer(&metadata, FINALIZER);
+    let lineage = super::fan_out::doors::lineage(doorway.keyring, &metadata, json);
     let Metadata { generation, labels, mut annotations, .. } = metadata;
     let resource_version = markers::resource_version(generation, &labels, &annotations);
     let fingerprint = revision(doorway.keyring, &meta.uid, &resource_version);
@@ -100,6 +101,7 @@ pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
         plan,
         finalizer,
         status,
+        lineage,
     })))
 }
 

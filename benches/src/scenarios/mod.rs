@@ -5,6 +5,7 @@ mod compare;
 mod engine;
 mod history;
 mod issuer_set;
+mod fan_out;
 mod large_cluster;
 mod latency;
 mod render;
@@ -25,6 +26,7 @@ pub const SCENARIOS: &[(&str, Scenario)] = &[
     ("large-cluster", large_cluster::run),
     ("latency", latency::run),
     ("shared-reads", shared_reads::run),
+    ("fan-out", fan_out::run),
     ("engine", engine::run),
     ("render", render::run),
     ("trust", trust::run),

@@ -76,6 +76,7 @@ impl Machine for ExternalSecret {
         for id in &view.stores {
             store::needs(id, &object.key.namespace, facts, settings, &mut needs);
         }
+        needs.extend(view.lineage.iter().map(|lineage| Need::One(lineage.template())));
         needs.extend(view.generators(object, facts, settings).needs());
         let Some(plan) = view.plan.as_ref().ok().filter(|plan| settings.generic_targets || !plan.is_generic()) else {
             return needs;

@@ -134,12 +134,14 @@ impl Pass {
                     .and_then(|settled| settled.inputs);
                 remembered.or(target.stamp_of(view).map(|stamp| stamp.inputs))
             });
+        let seen = view.meta.seen;
+        let fresh_since = view.lineage.as_ref().map_or(seen, |lineage| lineage.not_before(seen, situation.facts));
         let fetch = Fetch {
             why: self.why.clone(),
             spec: view.spec.clone(),
             connections: situation.connections().cloned().collect(),
             reads: plan.reads.clone(),
-            not_before: if matches!(self.why, Why::New | Why::Edited) { view.meta.seen } else { self.began },
+            not_before: if matches!(self.why, Why::New | Why::Edited) { fresh_since } else { self.began },
             began: self.began,
             rendered_from,
         };

@@ -24,6 +24,8 @@ pub struct View {
     pub plan: Result<Plan, Failure>,
     pub finalizer: Finalizer,
     pub status: Status,
+    /// Set for the child of a ClusterExternalSecret.
+    pub lineage: Option<Box<crate::fan_out::Lineage>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
