@@ -96,9 +96,9 @@ impl Machine for GeneratorState {
         needs
     }
 
-    /// An operator that is confined to one namespace may be unable to see it.
+    /// A state must not hold up its namespace because that, or its owner's kind, is out of the operator's sight.
     fn tolerates(source: &Source) -> bool {
-        matches!(source, Source::Namespace | Source::GenericTarget(_))
+        !matches!(source, Source::ExternalSecret | Source::TargetSecret)
     }
 
     fn absorb(&mut self, step: &mut Step<'_, Effect>, outcome: Outcome) {

@@ -142,3 +142,44 @@ impl Restart {
         self.done.push(workload);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Action, Input, Key, State};
+
+    #[test]
+    fn a_refused_restart_holds_up_no_other_and_is_tried_again_before_the_change_counts_as_done() {
+        let workload = |name: &str| Workload { kind: WorkloadKind::Deployment, name: name.into() };
+        let (id, revision) = (Source::Restart.at(Key::new("team", "db")), Name::from("r1"));
+        let target = Source::TargetSecret.at(id.key.clone());
+        let workloads = vec![workload("a"), workload("b")];
+        let order = Order { meta: Meta::default(), target: target.clone(), revision: revision.clone(), workloads };
+        let roll = |name| Some(Effect::Roll { workload: workload(name), revision: revision.clone() });
+        let turn = |second| Input::Outcome(Outcome::Turn(Time::from_seconds(second)));
+        let written = |result| Input::Outcome(Outcome::Written(result));
+
+        let mut state = State::<Restart>::default();
+        for (second, input, expected) in [
+            (
+                0,
+                Input::Fact { id: id.clone(), fact: Some(Fact::RestartOrder(order.into())), cause: None },
+                Some(Effect::Queue),
+            ),
+            (0, turn(0), roll("a")),
+            (0, written(Err(Failure::new(Cause::Forbidden, "no"))), Some(Effect::Queue)),
+            (0, turn(2), None),
+            (2, Input::Timer, roll("b")),
+            (2, written(Ok(())), None),
+            (3, Input::Timer, Some(Effect::Queue)),
+            (3, turn(3), roll("a")),
+            (3, written(Ok(())), Some(Effect::MarkDone { target, revision: revision.clone() })),
+            (3, written(Ok(())), None),
+        ] {
+            let actions = state.step(&id, &Settings::default(), Time::from_seconds(second), vec![input]);
+            let effect =
+                actions.into_iter().find_map(|it| if let Action::Run(_, effect) = it { Some(effect) } else { None });
+            assert_eq!(effect, expected, "at second {second}");
+        }
+    }
+}

@@ -9,9 +9,10 @@ use bursar_decisions::{
     restart::{Effect, Outcome, Restart, Workload},
 };
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{markers, spec::RESTART};
+use crate::doors::undecodable;
 use crate::shell::{Context, Driver, Lane, Task, api_failure};
 
 const MOST_WORKLOADS: usize = 100;
@@ -69,10 +70,14 @@ impl Restarts {
         self.context.api.cluster().write(address, MANAGER, write).await.map(drop).map_err(api_failure)
     }
 
+    /// An update and not a patch, so that it needs no right on targets beyond the writer's own.
     async fn mark_done(&self, writer: &Key, target: &Id, revision: &str) -> Result<(), Failure> {
         let key = format!("{}{}.done", markers::STAMP_PREFIX, markers::created_by(&writer.namespace, &writer.name));
-        let patch = json!({"metadata": {"annotations": {key: revision}}});
-        self.context.api.write(target, None, MANAGER, Write::Merge(patch.to_string().into_bytes())).await.map(drop)
+        let api = &self.context.api;
+        let Some(live) = api.get(target).await? else { return Ok(()) };
+        let mut object: Value = serde_json::from_slice(&live).map_err(|error| undecodable("the target", &error))?;
+        object["metadata"]["annotations"][key] = revision.into();
+        api.write(target, None, MANAGER, Write::Replace(object.to_string().into_bytes())).await.map(drop)
     }
 }
 

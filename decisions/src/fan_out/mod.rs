@@ -1,6 +1,8 @@
 //! ClusterExternalSecret and ClusterPushSecret: one child in each chosen namespace, and none elsewhere.
 
 pub mod leftovers;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::{
