@@ -127,7 +127,7 @@ impl Settings {
             generic_targets: self.secrets.unsafe_allow_generic_targets,
             trust: self.trust.for_machines(),
             store_interval: self.secrets.store_requeue_interval,
-            cluster_generators: self.only_namespace().is_none(),
+            confined: self.only_namespace().is_some(),
             cluster_external_secrets: self.secrets.enable_cluster_external_secret_reconciler
                 && self.only_namespace().is_none(),
             cluster_push_secrets: self.secrets.enable_cluster_push_secret_reconciler && self.only_namespace().is_none(),

@@ -61,7 +61,7 @@ impl<'a> Used<'a> {
     fn ids(self) -> impl Iterator<Item = Id> + 'a {
         self.generators.iter().filter_map(move |Generator { kind, name }| {
             let key = match &**kind {
-                CLUSTER_GENERATOR => self.settings.cluster_generators.then(|| Key::cluster(name.clone()))?,
+                CLUSTER_GENERATOR => (!self.settings.confined).then(|| Key::cluster(name.clone()))?,
                 kind => generators::is_supported(kind).then(|| Key::new(self.namespace.clone(), name.clone()))?,
             };
             Some(Source::Generator(kind.clone()).at(key))

@@ -137,8 +137,12 @@ impl GeneratorState {
             (Usage::Superseded | Usage::Ownerless, deadline) => deadline.or(lease.expires),
         };
         match end {
-            Some(end) if end <= step.now => self.write(step, view, Effect::Delete(view.meta.clone())),
-            Some(end) => step.wake_at(end),
+            Some(end) if step.now < end => step.wake_at(end),
+            // With no finalizer, nothing could be done after the deletion.
+            Some(end) if view.finalizer == Finalizer::Release && view.deadline.is_some() => {
+                self.revoke(step, view, end, false, Effect::Delete(view.meta.clone()));
+            }
+            Some(_) => self.write(step, view, Effect::Delete(view.meta.clone())),
             None => {}
         }
     }
@@ -157,11 +161,16 @@ impl GeneratorState {
                 Usage::Ownerless | Usage::Superseded => {}
             }
         }
+        self.revoke(step, view, deleted_at, terminating, Effect::Release { version: view.meta.version });
+    }
+
+    /// Revokes the lease, which has been due `since` then, and ends with the write `last`.
+    fn revoke(&mut self, step: &mut Step<'_, Effect>, view: &View, since: Time, terminating: bool, last: Effect) {
         if let Revocation::Failed(failure) = self.revocation.clone() {
             let expires = view.lease.as_ref().and_then(|lease| lease.expires);
             let outage = matches!(failure.cause, Cause::Unavailable | Cause::Throttled) && expires.is_some();
             let patience = if terminating { Some(NAMESPACE_PATIENCE) } else { (!outage).then_some(PATIENCE) };
-            let limit = patience.map(|patience| deleted_at + patience).into_iter().chain(expires).min();
+            let limit = patience.map(|patience| since + patience).into_iter().chain(expires).min();
             match limit.filter(|limit| step.now < *limit) {
                 None => self.give_up(step, expires, &failure.message),
                 Some(limit) => {
@@ -175,7 +184,7 @@ impl GeneratorState {
         }
         match self.revocation {
             Revocation::Running => {}
-            Revocation::Over => self.write(step, view, Effect::Release { version: view.meta.version }),
+            Revocation::Over => self.write(step, view, last),
             Revocation::Untried | Revocation::Failed(_) => {
                 self.revocation = Revocation::Running;
                 step.run(Urgency::Refresh, Effect::Revoke);

@@ -22,7 +22,8 @@ pub struct Settings {
     /// How long a PushSecret that cannot delete its remote values holds up the deletion of its namespace.
     pub push_cleanup: Span,
     pub trust: crate::trust::Settings,
-    pub cluster_generators: bool,
+    /// Whether one namespace is served, and nothing cluster-wide.
+    pub confined: bool,
     /// Whether leases are put on record, and so renewed and revoked.
     pub generator_state: bool,
     /// How long a lease outlives the write of its successor.
@@ -52,7 +53,7 @@ impl Default for Settings {
             generic_targets: false,
             store_interval: Span::minutes(5),
             trust: crate::trust::Settings::default(),
-            cluster_generators: true,
+            confined: false,
             generator_state: true,
             cluster_external_secrets: true,
             cluster_push_secrets: true,

@@ -3,7 +3,7 @@
 use bursar_testbed::{Scratch, eventually};
 use serde_json::{Value, json};
 
-use crate::harness::{CANARY, ES, Scene, VAULT, bursar, data_of, stdout_of};
+use crate::harness::{CANARY, ES, Scene, VAULT, bursar, data_of, stdout_of, with_controllers};
 
 const GENERATORS: &str = "generators.external-secrets.io/v1alpha1";
 
@@ -75,8 +75,8 @@ fn generators_that_are_not_ours_to_run_are_named_or_left_alone() {
 }
 
 /// Leased certificates at `<namespace>/issue/app`, minted under an AppRole whose tokens live for `token_ttl`.
-fn leasing_scene(namespace: &str, token_ttl: &str, may_revoke: bool) -> Scene {
-    let scene = Scene::new(namespace);
+fn leasing(scene: Scene, token_ttl: &str) -> Scene {
+    let namespace = scene.namespace.as_str();
     VAULT.post(&format!("sys/mounts/{namespace}"), json!({"type": "pki"}));
     VAULT.post(
         &format!("{namespace}/root/generate/internal"),
@@ -84,7 +84,7 @@ fn leasing_scene(namespace: &str, token_ttl: &str, may_revoke: bool) -> Scene {
     );
     let role = json!({"allow_any_name": true, "key_type": "ec", "generate_lease": true, "ttl": "1h"});
     VAULT.post(&format!("{namespace}/roles/app"), role);
-    set_policy(namespace, may_revoke);
+    set_policy(namespace, true);
     VAULT.post(&format!("sys/auth/{namespace}"), json!({"type": "approle"}));
     let role = format!("auth/{namespace}/role/app");
     VAULT.post(&role, json!({"token_policies": [namespace], "token_ttl": token_ttl}));
@@ -134,7 +134,7 @@ fn sync_again(scene: &Scene, name: &str) {
 
 #[test]
 fn a_lease_is_revoked_a_grace_period_after_its_successor_was_written() {
-    let mut scene = leasing_scene("lease-rotation", "2h", true);
+    let mut scene = leasing(Scene::new("lease-rotation"), "2h");
     scene.start(&[]);
     scene.apply_external_secret("cert", json!({"dataFrom": [from("VaultDynamicSecret")]}));
     scene.await_synced("cert");
@@ -169,13 +169,13 @@ fn a_lease_is_revoked_a_grace_period_after_its_successor_was_written() {
     eventually("an unwritten lease to go", || VAULT.count("update", "sys/leases/revoke/lease-rotation/") >= 2);
     assert!(is_live(&second) && lease_of(&scene, "cert") == second);
 
-    scene.remove("ExternalSecret", "cert");
-    eventually("every lease to go", || !is_live(&second) && states(&scene).is_empty());
+    // This daemon's rights would go with its namespace, so it must hold nothing up.
+    assert!(states(&scene).iter().all(|state| state["metadata"]["finalizers"].is_null()));
 }
 
 #[test]
 fn a_credential_is_replaced_before_the_token_that_minted_it_expires() {
-    let mut scene = leasing_scene("lease-expiry", "9s", true);
+    let mut scene = leasing(Scene::new("lease-expiry"), "9s");
     scene.start(&[]);
     scene.apply_external_secret("cert", json!({"refreshInterval": "24h", "dataFrom": [from("VaultDynamicSecret")]}));
     let first = lease_of(&scene, "cert");
@@ -184,31 +184,32 @@ fn a_credential_is_replaced_before_the_token_that_minted_it_expires() {
 }
 
 #[test]
-fn a_target_that_keeps_its_credential_keeps_its_lease() {
-    let mut scene = leasing_scene("lease-kept", "2h", true);
-    scene.start(&["--generator-gc-grace-period=1s"]);
-    let target = json!({"immutable": true, "creationPolicy": "Orphan"});
-    scene.apply_external_secret("cert", json!({"target": target, "dataFrom": [from("VaultDynamicSecret")]}));
-    scene.await_synced("cert");
-    let first = lease_of(&scene, "cert");
-    sync_again(&scene, "cert");
-    sync_again(&scene, "cert");
-    eventually("an unwritten lease to go", || VAULT.count("update", "sys/leases/revoke/lease-kept/") >= 1);
-    scene.remove("ExternalSecret", "cert");
-    eventually("the states to go", || states(&scene).is_empty());
-    assert!(is_live(&first) && lease_of(&scene, "cert") == first);
-}
-
-#[test]
-fn a_lease_that_cannot_be_revoked_says_why_and_lets_its_namespace_go() {
-    let mut scene = leasing_scene("lease-denied", "2h", false);
+fn a_lease_ends_with_its_target_and_never_holds_a_namespace_for_long() {
+    let mut scene = leasing(Scene::cluster_wide("lease-owners", with_controllers()), "2h");
     scene.start(&["--generator-gc-grace-period=1s", "--enable-leader-election=false"]);
-    scene.apply_external_secret("cert", json!({"dataFrom": [from("VaultDynamicSecret")]}));
-    scene.await_synced("cert");
-    sync_again(&scene, "cert");
+    let lease_for = |name: &str, target: Value| {
+        scene.apply_external_secret(name, json!({"target": target, "dataFrom": [from("VaultDynamicSecret")]}));
+        scene.await_synced(name);
+        lease_of(&scene, name)
+    };
+
+    // An immutable target keeps its first credential, and an orphan keeps it beyond the ExternalSecret.
+    let kept = lease_for("kept", json!({"immutable": true, "creationPolicy": "Orphan"}));
+    sync_again(&scene, "kept");
+    sync_again(&scene, "kept");
+    eventually("an unwritten lease to go", || VAULT.count("update", "sys/leases/revoke/lease-owners/") >= 1);
+    let owned = lease_for("owned", json!({}));
+    scene.remove("ExternalSecret", "kept");
+    scene.remove("ExternalSecret", "owned");
+    eventually("the states to go", || states(&scene).is_empty());
+    assert!(is_live(&kept) && lease_of(&scene, "kept") == kept && !is_live(&owned));
+
+    set_policy("lease-owners", false);
+    lease_for("denied", json!({}));
+    sync_again(&scene, "denied");
     eventually("the cause", || json!(states(&scene)).to_string().contains("cannot revoke: Vault answered 403"));
-    scene.remove("Namespace", "lease-denied");
-    eventually("the namespace to go", || scene.object("Namespace", "lease-denied").is_none());
+    scene.remove("Namespace", "lease-owners");
+    eventually("the namespace to go", || scene.object("Namespace", "lease-owners").is_none());
 }
 
 #[test]

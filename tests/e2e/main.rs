@@ -3,9 +3,9 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
 
 mod chart;
+mod cluster_kinds;
 mod diff;
 mod explain;
-mod cluster_kinds;
 mod failover;
 mod faults;
 mod generators;

@@ -55,6 +55,8 @@ pub(super) async fn record(
     let stem = key.name[..key.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
     let name = format!("gen-{}-{stem}-{:08x}", owner.kind.to_lowercase(), rand::random::<u32>());
     let owner_key = markers::hash(&format!("{}-{}-{}-{}", owner.kind, key.namespace, key.name, consumer.entry));
+    // An operator that is confined to a namespace loses its rights with it, and could then remove no finalizer.
+    let finalizers = Vec::from_iter((!context.settings.confined).then_some(FINALIZER));
     let state = json!({
         "apiVersion": API_VERSION,
         "kind": "GeneratorState",
@@ -62,7 +64,7 @@ pub(super) async fn record(
             "name": name,
             "namespace": key.namespace,
             "labels": {OWNER_KEY: owner_key},
-            "finalizers": [FINALIZER],
+            "finalizers": finalizers,
             "ownerReferences": [{"apiVersion": owner.api_version, "kind": owner.kind, "name": key.name, "uid": consumer.uid}],
         },
         "spec": {

@@ -80,7 +80,7 @@ pub async fn resolve(secrets: &Secrets, namespace: &str, reference: &GeneratorRe
     if api_version.as_deref().is_some_and(|version| !version.is_empty() && version != api::API_VERSION) {
         return refuse(&format!("a generator's apiVersion must be {}", api::API_VERSION));
     }
-    if cluster_wide && !settings.cluster_generators {
+    if cluster_wide && settings.confined {
         return refuse("ClusterGenerators are not served under --namespace");
     }
     let resource = Resource {

@@ -3,9 +3,9 @@
 mod cold_sync;
 mod compare;
 mod engine;
+mod fan_out;
 mod history;
 mod issuer_set;
-mod fan_out;
 mod large_cluster;
 mod latency;
 mod render;
