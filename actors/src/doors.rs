@@ -11,7 +11,7 @@ use bursar_decisions::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-use crate::{secrets::fan_out::NAMESPACE_FINALIZER, shell::Keyring};
+use crate::{names::intern, secrets::fan_out::NAMESPACE_FINALIZER, shell::Keyring};
 
 /// It fails only if the metadata cannot be read. A spec that cannot is a fact, so that its status can say why.
 pub type Door = fn(&Doorway<'_>, &[u8]) -> Result<Fact, Failure>;
@@ -52,7 +52,7 @@ impl<'a> Parts<'a> {
 impl Doorway<'_> {
     pub fn meta(&self, metadata: &Metadata) -> Meta {
         Meta {
-            uid: metadata.uid.as_str().into(),
+            uid: intern(&metadata.uid),
             version: metadata.resource_version.parse().unwrap_or_default(),
             generation: metadata.generation,
             deleting: metadata.deletion_timestamp.is_some(),
@@ -101,8 +101,8 @@ pub fn ready(conditions: &[Condition], r#type: &str) -> Option<Ready> {
     let condition = conditions.iter().find(|condition| condition.r#type == r#type)?;
     Some(Ready {
         ok: condition.status == "True",
-        reason: condition.reason.as_str().into(),
-        message: condition.message.as_str().into(),
+        reason: intern(&condition.reason),
+        message: intern(&condition.message),
         since: time(condition.last_transition_time.as_deref()).unwrap_or_default(),
     })
 }
@@ -117,10 +117,10 @@ pub fn finalizer(metadata: &Metadata, name: &str) -> Finalizer {
 
 pub fn controller(owner: &OwnerReference) -> Controller {
     Controller {
-        group: owner.api_version.split_once('/').map_or("", |(group, _)| group).into(),
-        kind: owner.kind.as_str().into(),
-        name: owner.name.as_str().into(),
-        uid: owner.uid.as_str().into(),
+        group: intern(owner.api_version.split_once('/').map_or("", |(group, _)| group)),
+        kind: intern(&owner.kind),
+        name: intern(&owner.name),
+        uid: intern(&owner.uid),
     }
 }
 

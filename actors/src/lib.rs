@@ -6,6 +6,7 @@
 
 pub mod doors;
 pub mod issuers;
+mod names;
 mod operator;
 pub mod secrets;
 pub mod shell;

@@ -50,6 +50,8 @@ impl ExternalSecrets {
             .reads
             .iter()
             .filter_map(|read| Some(Ticket::take(clients.get(usize::from(read.store))?.clone(), read.key.clone())));
+        let mut tickets = Vec::from_iter(tickets);
+        tickets.shrink_to_fit();
         // An object with no store shares a limit with the others of its namespace.
         let identities: Vec<_> = fetch.connections.iter().map(|connection| &connection.identity).collect();
         let generates = plan_of(view.as_deref()).is_ok_and(|plan| !plan.generators.is_empty());
@@ -57,7 +59,7 @@ impl ExternalSecrets {
         let lane = lane(if identities.is_empty() { digest(&object.key.namespace) } else { digest(&identities) });
         let job = fetch::Job {
             secrets: self.0.clone(),
-            tickets: tickets.collect(),
+            tickets,
             intake: Default::default(),
             object,
             fetch,

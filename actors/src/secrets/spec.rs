@@ -20,6 +20,7 @@ use serde_json::Value;
 use super::{limits, markers};
 use crate::{
     doors::{self, Doorway, Parts},
+    names::intern,
     shell::Keyring,
 };
 
@@ -107,8 +108,8 @@ pub fn door(doorway: &Doorway<'_>, object: &[u8]) -> Result<Fact, Failure> {
 
 pub fn store_id(consumer: &Key, store: &StoreRef) -> Id {
     match store.kind {
-        StoreKind::SecretStore => Source::SecretStore.at(consumer.sibling(&store.name.as_str().into())),
-        StoreKind::ClusterSecretStore => Source::ClusterSecretStore.at(Key::cluster(store.name.as_str())),
+        StoreKind::SecretStore => Source::SecretStore.at(consumer.sibling(&intern(&store.name))),
+        StoreKind::ClusterSecretStore => Source::ClusterSecretStore.at(Key::cluster(intern(&store.name))),
     }
 }
 
@@ -253,7 +254,9 @@ fn entries(key: &Key, spec: &ExternalSecretSpec, stores: &mut Vec<Id>) -> Result
         };
         result.map_err(|why| invalid(format_args!("spec.data[{index}]: {why}")))?;
     }
-    Ok((reads.into_iter().collect(), generators))
+    let mut reads = Vec::from_iter(reads);
+    reads.shrink_to_fit();
+    Ok((reads, generators))
 }
 
 pub fn template_sources(key: &Key, template: Option<&Template>) -> Vec<Id> {

@@ -29,7 +29,8 @@ use super::{
     timers::{Firing, Timers},
 };
 
-const CHECKPOINT_CHUNK: usize = 256;
+/// Objects that one message deals with.
+const CHUNK: usize = 256;
 /// Sleeping is by the monotonic clock and timers are by the wall clock, so a jump goes unnoticed for this long at most.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 
@@ -317,8 +318,18 @@ impl<D: Driver> Handler<ReadInbox> for Shell<D> {
 
     fn handle(&mut self, ReadInbox: ReadInbox, mailbox: &mut Self::Context) {
         let now = self.context.clock.now();
-        for (key, changed) in self.context.board.take_changes(self.actor) {
+        let changes = self.context.board.take_changes(self.actor, CHUNK);
+        let more = changes.len() == CHUNK;
+        for (key, changed) in changes {
             self.wake(&key, changed, None, now, mailbox);
+        }
+        // In between, effects start and the log catches up, which a whole cluster's worth at once would overrun.
+        if more {
+            let (journal, address) = (self.context.journal.clone(), mailbox.address());
+            tokio::spawn(async move {
+                journal.explained(journal.0.next_seq() - 1).await;
+                address.do_send(ReadInbox);
+            });
         }
         self.set_alarm(mailbox);
     }
@@ -354,7 +365,7 @@ impl<D: Driver> Handler<Checkpoint> for Shell<D> {
 
     fn handle(&mut self, Checkpoint { after }: Checkpoint, _: &mut Self::Context) -> Option<Chunk> {
         let rest = self.objects.range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
-        rest.filter(|(_, object)| object.stepped).take(CHECKPOINT_CHUNK).fold(
+        rest.filter(|(_, object)| object.stepped).take(CHUNK).fold(
             None,
             |chunk: Option<Chunk>, (key, object)| {
                 let entry = Entry::Checkpoint { actor: self.actor, key: key.clone() };

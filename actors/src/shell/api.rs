@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Board, Clock, Keyring, board::Sighting};
-use crate::{doors::Doorway, sources};
+use crate::{doors::Doorway, names::intern, sources};
 
 pub struct Api {
     pub(crate) cluster: Arc<dyn Cluster>,
@@ -136,5 +136,5 @@ pub fn identify(object: &[u8]) -> Option<(Key, u64)> {
         resource_version: &'a str,
     }
     let Names { name, namespace, resource_version } = serde_json::from_slice::<Head<'_>>(object).ok()?.metadata;
-    Some((Key::new(namespace, name), resource_version.parse().ok()?))
+    Some((Key::new(intern(&namespace), intern(&name)), resource_version.parse().ok()?))
 }

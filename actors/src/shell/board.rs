@@ -142,8 +142,10 @@ impl Board {
         }
     }
 
-    pub(super) fn take_changes(&self, actor: Actor) -> BTreeMap<Key, Vec<Id>> {
-        self.0.lock().inboxes.0.get_mut(&actor).map(|inbox| mem::take(&mut inbox.changed)).unwrap_or_default()
+    /// There is no further nudge while some are left.
+    pub(super) fn take_changes(&self, actor: Actor, most: usize) -> Vec<(Key, Vec<Id>)> {
+        let mut inner = self.0.lock();
+        std::iter::from_fn(|| inner.inboxes.0.get_mut(&actor)?.changed.pop_first()).take(most).collect()
     }
 
     pub(super) fn take_changes_of(&self, actor: Actor, object: &Key) -> Vec<Id> {

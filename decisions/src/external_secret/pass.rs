@@ -136,10 +136,13 @@ impl Pass {
             });
         let seen = view.meta.seen;
         let fresh_since = view.lineage.as_ref().map_or(seen, |lineage| lineage.not_before(seen, situation.facts));
+        // Sized exactly, since thousands of these can be queued.
+        let mut connections = Vec::with_capacity(situation.access.len());
+        connections.extend(situation.connections().cloned());
         let fetch = Fetch {
             why: self.why.clone(),
             spec: view.spec.clone(),
-            connections: situation.connections().cloned().collect(),
+            connections,
             reads: plan.reads.clone(),
             not_before: if matches!(self.why, Why::New | Why::Edited) { fresh_since } else { self.began },
             began: self.began,
