@@ -1,0 +1,56 @@
+//! All the machines together, on the in-process cluster and in virtual time, under faults that a seed decides.
+//!
+//! `BURSAR_TEST_SEEDS=0..100000` runs more seeds, and `BURSAR_TEST_SEEDS=17..18` one that failed, with a trace.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail the test")]
+
+mod cluster;
+mod outcome;
+mod provider;
+mod run;
+mod safety;
+mod user;
+mod world;
+
+use run::simulate;
+use world::Bug;
+
+#[test]
+fn nothing_is_lost_or_leaked_and_everything_converges() {
+    let seeds = std::env::var("BURSAR_TEST_SEEDS").unwrap_or("0..200".into());
+    let (first, end) = seeds.split_once("..").expect("BURSAR_TEST_SEEDS is a range, such as 0..1000");
+    let (mut steps, mut failures) = (0, Vec::new());
+    let range: std::ops::Range<u64> = first.parse().unwrap()..end.parse().unwrap();
+    let trace = tracing_subscriber::fmt().with_env_filter("trace").without_time().with_target(false).with_ansi(false);
+    let _tracing = (range.end - range.start == 1).then(|| tracing::subscriber::set_default(trace.finish()));
+    for seed in range {
+        match simulate(seed, None) {
+            Ok(trace) => steps += trace.len(),
+            Err(violation) => failures.push(format!("seed {seed}: {violation}")),
+        }
+    }
+    println!("seeds {seeds}: {steps} records, {} failures", failures.len());
+    assert!(failures.is_empty() && steps > 0, "{}", failures[..failures.len().min(12)].join("\n"));
+}
+
+#[test]
+fn a_seed_decides_every_step() {
+    for seed in 0..5 {
+        assert_eq!(simulate(seed, None), simulate(seed, None), "seed {seed}");
+    }
+}
+
+#[test]
+fn planted_bugs_are_caught() {
+    for (bug, expected) in [
+        (Bug::UnconditionalWrites, "someone else's key"),
+        (Bug::FailuresAreAbsence, "for no reason"),
+        (Bug::NoStamps, "generated value"),
+        (Bug::OneIdentityForAll, "another namespace"),
+        (Bug::SilentWatches, "never settled"),
+    ] {
+        let caught =
+            (0..2000).any(|seed| simulate(seed, Some(bug)).is_err_and(|violation| violation.contains(expected)));
+        assert!(caught, "{bug:?} went unnoticed");
+    }
+}
