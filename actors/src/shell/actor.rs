@@ -365,15 +365,12 @@ impl<D: Driver> Handler<Checkpoint> for Shell<D> {
 
     fn handle(&mut self, Checkpoint { after }: Checkpoint, _: &mut Self::Context) -> Option<Chunk> {
         let rest = self.objects.range((after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
-        rest.filter(|(_, object)| object.stepped).take(CHUNK).fold(
-            None,
-            |chunk: Option<Chunk>, (key, object)| {
-                let entry = Entry::Checkpoint { actor: self.actor, key: key.clone() };
-                let mut bytes = Journal::begin(self.context.clock.now(), entry);
-                record::encode(&object.state.checkpoint(), &mut bytes);
-                let seq = self.context.journal.0.append(Mark::Plain, &bytes);
-                Some(Chunk { last: key.clone(), seq, bytes: chunk.map_or(0, |chunk| chunk.bytes) + bytes.len() as u64 })
-            },
-        )
+        rest.filter(|(_, object)| object.stepped).take(CHUNK).fold(None, |chunk: Option<Chunk>, (key, object)| {
+            let entry = Entry::Checkpoint { actor: self.actor, key: key.clone() };
+            let mut bytes = Journal::begin(self.context.clock.now(), entry);
+            record::encode(&object.state.checkpoint(), &mut bytes);
+            let seq = self.context.journal.0.append(Mark::Plain, &bytes);
+            Some(Chunk { last: key.clone(), seq, bytes: chunk.map_or(0, |chunk| chunk.bytes) + bytes.len() as u64 })
+        })
     }
 }
