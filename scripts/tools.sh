@@ -4,6 +4,8 @@ packages="etcd=3.4.16 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kubernetes-
 # These two read the trust stores that bursar writes. macOS has a keytool that only offers to install Java.
 openssl version 2>/dev/null | grep -q '^OpenSSL [3-9]' || packages="$packages openssl=3"
 keytool -help >/dev/null 2>&1 || packages="$packages openjdk=21"
+# This one reads the keys of the SSHKey generator.
+command -v ssh-keygen >/dev/null || packages="$packages openssh"
 
 # The stamp is written last, so an interrupted installation or a changed pin installs again.
 if [ -z "${BURSAR_TEST_TOOLS:-}" ] && [ "$(cat .tools/pinned 2>/dev/null)" != "$packages" ]; then

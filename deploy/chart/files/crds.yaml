@@ -1823,6 +1823,1151 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: clusterexternalsecrets.external-secrets.io
+spec:
+  group: external-secrets.io
+  names:
+    categories:
+    - external-secrets
+    kind: ClusterExternalSecret
+    listKind: ClusterExternalSecretList
+    plural: clusterexternalsecrets
+    shortNames:
+    - ces
+    singular: clusterexternalsecret
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.externalSecretSpec.secretStoreRef.name
+      name: Store
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          An ExternalSecret for every namespace that any of the selectors or `namespaces`
+          chooses.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: >-
+              An ExternalSecret for every namespace that any of the selectors or `namespaces`
+              chooses.
+            properties:
+              externalSecretMetadata:
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              externalSecretName:
+                description: The default is this object's name.
+                type: string
+              externalSecretSpec:
+                description: Which remote values go into which target, and when.
+                properties:
+                  data:
+                    description: Single values. They win over `dataFrom`.
+                    items:
+                      properties:
+                        remoteRef:
+                          properties:
+                            conversionStrategy:
+                              description: How characters that a Secret key cannot hold are replaced.
+                              enum:
+                              - Default
+                              - Unicode
+                              type: string
+                            decodingStrategy:
+                              enum:
+                              - Auto
+                              - Base64
+                              - Base64URL
+                              - None
+                              type: string
+                            key:
+                              type: string
+                            metadataPolicy:
+                              description: "`Fetch` reads the remote secret's tags or metadata in place of its value."
+                              enum:
+                              - None
+                              - Fetch
+                              type: string
+                            nullBytePolicy:
+                              enum:
+                              - Ignore
+                              - Fail
+                              type: string
+                            property:
+                              type: string
+                            version:
+                              type: string
+                          required:
+                          - key
+                          type: object
+                        secretKey:
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        sourceRef:
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            generatorRef:
+                              properties:
+                                apiVersion:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            storeRef:
+                              properties:
+                                kind:
+                                  enum:
+                                  - SecretStore
+                                  - ClusterSecretStore
+                                  type: string
+                                name:
+                                  type: string
+                              type: object
+                          type: object
+                      required:
+                      - secretKey
+                      - remoteRef
+                      type: object
+                    maxItems: 10000
+                    type: array
+                  dataFrom:
+                    description: Sets of values. Later entries win.
+                    items:
+                      properties:
+                        extract:
+                          properties:
+                            conversionStrategy:
+                              description: How characters that a Secret key cannot hold are replaced.
+                              enum:
+                              - Default
+                              - Unicode
+                              type: string
+                            decodingStrategy:
+                              enum:
+                              - Auto
+                              - Base64
+                              - Base64URL
+                              - None
+                              type: string
+                            key:
+                              type: string
+                            metadataPolicy:
+                              description: "`Fetch` reads the remote secret's tags or metadata in place of its value."
+                              enum:
+                              - None
+                              - Fetch
+                              type: string
+                            nullBytePolicy:
+                              enum:
+                              - Ignore
+                              - Fail
+                              type: string
+                            property:
+                              type: string
+                            version:
+                              type: string
+                          required:
+                          - key
+                          type: object
+                        find:
+                          properties:
+                            conversionStrategy:
+                              description: How characters that a Secret key cannot hold are replaced.
+                              enum:
+                              - Default
+                              - Unicode
+                              type: string
+                            decodingStrategy:
+                              enum:
+                              - Auto
+                              - Base64
+                              - Base64URL
+                              - None
+                              type: string
+                            name:
+                              properties:
+                                regexp:
+                                  description: Unanchored, in RE2 syntax.
+                                  type: string
+                              type: object
+                            nullBytePolicy:
+                              enum:
+                              - Ignore
+                              - Fail
+                              type: string
+                            path:
+                              type: string
+                            tags:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        rewrite:
+                          items:
+                            maxProperties: 1
+                            minProperties: 1
+                            properties:
+                              merge:
+                                properties:
+                                  conflictPolicy:
+                                    enum:
+                                    - Ignore
+                                    - Error
+                                    type: string
+                                  into:
+                                    type: string
+                                  priority:
+                                    items:
+                                      type: string
+                                    type: array
+                                  priorityPolicy:
+                                    enum:
+                                    - IgnoreNotFound
+                                    - Strict
+                                    type: string
+                                  strategy:
+                                    enum:
+                                    - Extract
+                                    - JSON
+                                    type: string
+                                type: object
+                              regexp:
+                                properties:
+                                  source:
+                                    type: string
+                                  target:
+                                    type: string
+                                required:
+                                - source
+                                - target
+                                type: object
+                              transform:
+                                properties:
+                                  template:
+                                    description: Renders the new key; `.value` is the old one.
+                                    type: string
+                                required:
+                                - template
+                                type: object
+                            type: object
+                          type: array
+                        sourceRef:
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            generatorRef:
+                              properties:
+                                apiVersion:
+                                  type: string
+                                kind:
+                                  type: string
+                                name:
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              type: object
+                            storeRef:
+                              properties:
+                                kind:
+                                  enum:
+                                  - SecretStore
+                                  - ClusterSecretStore
+                                  type: string
+                                name:
+                                  type: string
+                              type: object
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: an entry needs extract, find or sourceRef
+                        rule: has(self.extract) || has(self.find) || has(self.sourceRef)
+                      - message: an entry takes only one of extract, find and sourceRef.generatorRef
+                        rule: "(has(self.extract) ? 1 : 0) + (has(self.find) ? 1 : 0) + (has(self.sourceRef) && has(self.sourceRef.generatorRef) ? 1 : 0) <= 1"
+                    maxItems: 10000
+                    type: array
+                  refreshInterval:
+                    default: 1h0m0s
+                    description: A Go duration. Zero turns periodic refreshes off.
+                    type: string
+                  refreshPolicy:
+                    description: When the provider is read again.
+                    enum:
+                    - CreatedOnce
+                    - Periodic
+                    - OnChange
+                    type: string
+                  secretStoreRef:
+                    description: The store of every entry that has no `sourceRef`.
+                    properties:
+                      kind:
+                        enum:
+                        - SecretStore
+                        - ClusterSecretStore
+                        type: string
+                      name:
+                        type: string
+                    type: object
+                  syncWindows:
+                    description: Times, in UTC, at which periodic refreshes may or may not happen.
+                    properties:
+                      kind:
+                        enum:
+                        - allow
+                        - deny
+                        type: string
+                      windows:
+                        items:
+                          properties:
+                            duration:
+                              type: string
+                            schedule:
+                              description: Five cron fields, or a descriptor such as `@daily`.
+                              type: string
+                          required:
+                          - schedule
+                          - duration
+                          type: object
+                        minItems: 1
+                        type: array
+                    required:
+                    - kind
+                    - windows
+                    type: object
+                  target:
+                    default:
+                      creationPolicy: Owner
+                      deletionPolicy: Retain
+                    properties:
+                      creationPolicy:
+                        default: Owner
+                        description: Whether the target is created, owned, and shared with other writers.
+                        enum:
+                        - Owner
+                        - Orphan
+                        - Merge
+                        - None
+                        - CreateOrMerge
+                        type: string
+                      deletionPolicy:
+                        default: Retain
+                        description: What becomes of the target when the provider has no values left.
+                        enum:
+                        - Delete
+                        - Merge
+                        - Retain
+                        type: string
+                      immutable:
+                        type: boolean
+                      manifest:
+                        description: Write an object of this kind in place of a Secret.
+                        properties:
+                          apiVersion:
+                            type: string
+                          kind:
+                            type: string
+                        required:
+                        - apiVersion
+                        - kind
+                        type: object
+                      name:
+                        description: Defaults to the ExternalSecret's name.
+                        type: string
+                      template:
+                        description: How fetched values become the target's content.
+                        properties:
+                          data:
+                            additionalProperties:
+                              type: string
+                            description: A template for each key. Wins over `templateFrom`.
+                            type: object
+                          engineVersion:
+                            default: v2
+                            enum:
+                            - v2
+                            type: string
+                          mergePolicy:
+                            default: Replace
+                            description: Whether fetched keys stay beside the rendered ones.
+                            enum:
+                            - Replace
+                            - Merge
+                            type: string
+                          metadata:
+                            description: Values are rendered, keys are not.
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              finalizers:
+                                items:
+                                  type: string
+                                type: array
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                          templateFrom:
+                            items:
+                              properties:
+                                configMap:
+                                  properties:
+                                    items:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          templateAs:
+                                            description: Whether an item renders to one value or to a YAML map of them.
+                                            enum:
+                                            - Values
+                                            - KeysAndValues
+                                            type: string
+                                        required:
+                                        - key
+                                        type: object
+                                      type: array
+                                    name:
+                                      type: string
+                                  required:
+                                  - name
+                                  - items
+                                  type: object
+                                literal:
+                                  type: string
+                                secret:
+                                  properties:
+                                    items:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          templateAs:
+                                            description: Whether an item renders to one value or to a YAML map of them.
+                                            enum:
+                                            - Values
+                                            - KeysAndValues
+                                            type: string
+                                        required:
+                                        - key
+                                        type: object
+                                      type: array
+                                    name:
+                                      type: string
+                                  required:
+                                  - name
+                                  - items
+                                  type: object
+                                target:
+                                  description: "`Data` (also when empty), `Annotations` or `Labels`; for a generic target, also a path such as `spec.a[0].b`."
+                                  maxLength: 1024
+                                  type: string
+                                valuesDecodingStrategy:
+                                  enum:
+                                  - Auto
+                                  - Base64
+                                  - Base64URL
+                                  - None
+                                  type: string
+                              type: object
+                            maxItems: 1000
+                            type: array
+                          type:
+                            description: The Secret's type. Empty keeps the current one.
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: a template may not make a bootstrap token
+                          rule: "!has(self.type) || self.type != 'bootstrap.kubernetes.io/token'"
+                        - message: a template may not ask for a service account's token
+                          rule: "!has(self.type) || self.type != 'kubernetes.io/service-account-token' || !(has(self.metadata) && has(self.metadata.annotations) && 'kubernetes.io/service-account.name' in self.metadata.annotations) && !(has(self.templateFrom) && self.templateFrom.exists(from, has(from.target) && from.target.matches('^(?i)annotations$')))"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "deletionPolicy Delete would delete a target that others own: use creationPolicy Owner"
+                      rule: >-
+                        self.deletionPolicy != 'Delete' || !(self.creationPolicy in ['Merge',
+                        'CreateOrMerge', 'None'])
+                    - message: deletionPolicy Merge has no target to merge into under creationPolicy None
+                      rule: self.deletionPolicy != 'Merge' || self.creationPolicy != 'None'
+                    - message: on a Secret, a templateFrom target must be Data, Annotations or Labels
+                      rule: >-
+                        has(self.manifest) && !(self.manifest.kind == 'Secret' &&
+                        self.manifest.apiVersion in ['v1', '/v1']) || !has(self.template) || !has(self.template.templateFrom)
+                        || self.template.templateFrom.all(from, !has(from.target) ||
+                        from.target.matches('^(?i)(data|annotations|labels)?$'))
+                type: object
+                x-kubernetes-validations:
+                - message: data or dataFrom needs an entry
+                  rule: >-
+                    has(self.data) && size(self.data) > 0 || has(self.dataFrom) &&
+                    size(self.dataFrom) > 0
+                - message: each secretKey may appear only once in data
+                  rule: "self.target.deletionPolicy != 'Retain' || !has(self.data) || size(self.data.transformMapEntry(i, entry, {entry.secretKey: i})) == size(self.data)"
+              namespaceSelector:
+                description: >-
+                  The empty selector matches everything. Stored in the log, so no field may be
+                  skipped or added.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              namespaceSelectors:
+                items:
+                  description: >-
+                    The empty selector matches everything. Stored in the log, so no field may be
+                    skipped or added.
+                  properties:
+                    matchExpressions:
+                      items:
+                        properties:
+                          key:
+                            type: string
+                          operator:
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                  type: object
+                type: array
+              namespaces:
+                items:
+                  type: string
+                type: array
+              refreshTime:
+                description: "Has no effect: namespaces and ExternalSecrets are watched."
+                type: string
+            required:
+            - externalSecretSpec
+            type: object
+          status:
+            description: Of both kinds. Each has only its own name field.
+            properties:
+              conditions:
+                items:
+                  description: A condition in the form that the `external-secrets.io` kinds use.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              externalSecretName:
+                type: string
+              failedNamespaces:
+                items:
+                  properties:
+                    namespace:
+                      type: string
+                    reason:
+                      type: string
+                  type: object
+                type: array
+              provisionedNamespaces:
+                items:
+                  type: string
+                type: array
+              pushSecretName:
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+  - deprecated: true
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: false
+    storage: false
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterpushsecrets.external-secrets.io
+spec:
+  group: external-secrets.io
+  names:
+    categories:
+    - external-secrets
+    kind: ClusterPushSecret
+    listKind: ClusterPushSecretList
+    plural: clusterpushsecrets
+    singular: clusterpushsecret
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A PushSecret for every namespace that any of the selectors chooses.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: A PushSecret for every namespace that any of the selectors chooses.
+            properties:
+              namespaceSelectors:
+                items:
+                  description: >-
+                    The empty selector matches everything. Stored in the log, so no field may be
+                    skipped or added.
+                  properties:
+                    matchExpressions:
+                      items:
+                        properties:
+                          key:
+                            type: string
+                          operator:
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            type: string
+                          values:
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                  type: object
+                type: array
+              pushSecretMetadata:
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              pushSecretName:
+                description: The default is this object's name.
+                type: string
+              pushSecretSpec:
+                description: Which values of this cluster go to which stores.
+                properties:
+                  data:
+                    description: >-
+                      Single values, pushed to every store. They win over `dataTo` for the same
+                      source key.
+                    items:
+                      properties:
+                        conversionStrategy:
+                          description: "`ReverseUnicode` turns each `_U<hex>_` in a source key back into its character."
+                          enum:
+                          - None
+                          - ReverseUnicode
+                          type: string
+                        match:
+                          properties:
+                            remoteRef:
+                              properties:
+                                property:
+                                  description: Sets one member of the remote secret and leaves the others.
+                                  type: string
+                                remoteKey:
+                                  type: string
+                              required:
+                              - remoteKey
+                              type: object
+                            secretKey:
+                              description: Empty pushes all keys, as one JSON object.
+                              type: string
+                          required:
+                          - remoteRef
+                          type: object
+                        metadata:
+                          description: Settings of the remote secret, in the provider's own terms.
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - match
+                      type: object
+                    type: array
+                  dataTo:
+                    description: Sets of values, each for some of the stores.
+                    items:
+                      properties:
+                        conversionStrategy:
+                          description: "`ReverseUnicode` turns each `_U<hex>_` in a source key back into its character."
+                          enum:
+                          - None
+                          - ReverseUnicode
+                          type: string
+                        match:
+                          properties:
+                            regexp:
+                              description: Unanchored, in RE2 syntax. Empty matches every key.
+                              type: string
+                          type: object
+                        metadata:
+                          description: Settings of the remote secrets, in the provider's own terms.
+                          x-kubernetes-preserve-unknown-fields: true
+                        remoteKey:
+                          description: >-
+                            Bundles the matched keys into one JSON object under this name. Without it, each
+                            is pushed by itself.
+                          type: string
+                        rewrite:
+                          description: Turns a source key into its remote key.
+                          items:
+                            maxProperties: 1
+                            minProperties: 1
+                            properties:
+                              regexp:
+                                properties:
+                                  source:
+                                    type: string
+                                  target:
+                                    type: string
+                                required:
+                                - source
+                                - target
+                                type: object
+                              transform:
+                                properties:
+                                  template:
+                                    description: Renders the new key; `.value` is the old one.
+                                    type: string
+                                required:
+                                - template
+                                type: object
+                            type: object
+                          type: array
+                        storeRef:
+                          description: Which of `secretStoreRefs` this entry is for.
+                          properties:
+                            kind:
+                              enum:
+                              - SecretStore
+                              - ClusterSecretStore
+                              type: string
+                            labelSelector:
+                              description: >-
+                                The empty selector matches everything. Stored in the log, so no field may be
+                                skipped or added.
+                              properties:
+                                matchExpressions:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      operator:
+                                        enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                        type: string
+                                      values:
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                              type: object
+                            name:
+                              type: string
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: an entry needs a storeRef with a name or a labelSelector
+                        rule: >-
+                          has(self.storeRef) && (has(self.storeRef.name) ||
+                          has(self.storeRef.labelSelector))
+                      - message: an entry with remoteKey makes one remote secret, so it has no keys to rewrite
+                        rule: "!has(self.remoteKey) || !has(self.rewrite) || size(self.rewrite) == 0"
+                    type: array
+                  deletionPolicy:
+                    default: None
+                    description: >-
+                      What becomes of a remote value when its entry, its source or the PushSecret
+                      goes.
+                    enum:
+                    - Delete
+                    - None
+                    type: string
+                  refreshInterval:
+                    default: 1h0m0s
+                    description: A Go duration. Zero turns periodic pushes off.
+                    type: string
+                  secretStoreRefs:
+                    items:
+                      description: One store by name, or all that carry some labels.
+                      properties:
+                        kind:
+                          default: SecretStore
+                          enum:
+                          - SecretStore
+                          - ClusterSecretStore
+                          type: string
+                        labelSelector:
+                          description: >-
+                            The empty selector matches everything. Stored in the log, so no field may be
+                            skipped or added.
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        name:
+                          type: string
+                      type: object
+                    type: array
+                  selector:
+                    description: Where the values come from.
+                    maxProperties: 1
+                    minProperties: 1
+                    properties:
+                      generatorRef:
+                        properties:
+                          apiVersion:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      secret:
+                        description: >-
+                          One Secret by name, or all that carry some labels, in the PushSecret's
+                          namespace.
+                        properties:
+                          name:
+                            type: string
+                          selector:
+                            description: >-
+                              The empty selector matches everything. Stored in the log, so no field may be
+                              skipped or added.
+                            properties:
+                              matchExpressions:
+                                items:
+                                  properties:
+                                    key:
+                                      type: string
+                                    operator:
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      items:
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                            type: object
+                        type: object
+                    type: object
+                  template:
+                    description: Lays rendered keys over the source's before anything is pushed.
+                    properties:
+                      data:
+                        additionalProperties:
+                          type: string
+                        description: A template for each key. Wins over `templateFrom`.
+                        type: object
+                      engineVersion:
+                        default: v2
+                        enum:
+                        - v2
+                        type: string
+                      mergePolicy:
+                        default: Replace
+                        description: Whether fetched keys stay beside the rendered ones.
+                        enum:
+                        - Replace
+                        - Merge
+                        type: string
+                      metadata:
+                        description: Values are rendered, keys are not.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          finalizers:
+                            items:
+                              type: string
+                            type: array
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        type: object
+                      templateFrom:
+                        items:
+                          properties:
+                            configMap:
+                              properties:
+                                items:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      templateAs:
+                                        description: Whether an item renders to one value or to a YAML map of them.
+                                        enum:
+                                        - Values
+                                        - KeysAndValues
+                                        type: string
+                                    required:
+                                    - key
+                                    type: object
+                                  type: array
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              - items
+                              type: object
+                            literal:
+                              type: string
+                            secret:
+                              properties:
+                                items:
+                                  items:
+                                    properties:
+                                      key:
+                                        type: string
+                                      templateAs:
+                                        description: Whether an item renders to one value or to a YAML map of them.
+                                        enum:
+                                        - Values
+                                        - KeysAndValues
+                                        type: string
+                                    required:
+                                    - key
+                                    type: object
+                                  type: array
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              - items
+                              type: object
+                            target:
+                              description: "`Data` (also when empty), `Annotations` or `Labels`; for a generic target, also a path such as `spec.a[0].b`."
+                              type: string
+                            valuesDecodingStrategy:
+                              enum:
+                              - Auto
+                              - Base64
+                              - Base64URL
+                              - None
+                              type: string
+                          type: object
+                        type: array
+                      type:
+                        description: The Secret's type. Empty keeps the current one.
+                        type: string
+                    type: object
+                  updatePolicy:
+                    default: Replace
+                    description: Whether a remote value that exists is overwritten.
+                    enum:
+                    - Replace
+                    - IfNotExists
+                    type: string
+                required:
+                - secretStoreRefs
+                - selector
+                type: object
+              refreshTime:
+                description: "Has no effect: namespaces and PushSecrets are watched."
+                type: string
+            required:
+            - pushSecretSpec
+            type: object
+          status:
+            description: Of both kinds. Each has only its own name field.
+            properties:
+              conditions:
+                items:
+                  description: A condition in the form that the `external-secrets.io` kinds use.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              externalSecretName:
+                type: string
+              failedNamespaces:
+                items:
+                  properties:
+                    namespace:
+                      type: string
+                    reason:
+                      type: string
+                  type: object
+                type: array
+              provisionedNamespaces:
+                items:
+                  type: string
+                type: array
+              pushSecretName:
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: acraccesstokens.generators.external-secrets.io
 spec:
   group: generators.external-secrets.io
