@@ -87,7 +87,10 @@ fn is_failing(live: &Value) -> bool {
 }
 
 fn describe(targets: &[Change]) -> String {
-    let shown: Vec<_> = targets.iter().take(MOST_TARGETS_SHOWN).map(Change::describe).collect();
+    // They come in the order in which concurrent writes happened to end.
+    let mut shown: Vec<_> = targets.iter().map(Change::describe).collect();
+    shown.sort();
+    shown.truncate(MOST_TARGETS_SHOWN);
     match targets.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
