@@ -12,7 +12,12 @@ use crate::{
 
 /// One operator for secrets, trust bundles and OIDC issuers, which records every decision.
 #[derive(Parser)]
-#[command(name = "bursar", version, after_help = "Exit status: 0 all is well, 1 a finding, 2 unusable input.")]
+#[command(
+    name = "bursar",
+    version,
+    args_override_self = true,
+    after_help = "Exit status: 0 all is well, 1 a finding, 2 unusable input."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

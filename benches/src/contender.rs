@@ -8,7 +8,7 @@ use bursar_testbed::{Process, Scratch};
 use crate::Bench;
 
 /// Found by trial on the cold sync; `docs/performance.md` lists what else was tried.
-pub const ESO_TUNING: &str = "--concurrent=32 --client-qps=10000 --client-burst=10000 --enable-vault-token-cache --enable-secrets-caching --loglevel=error";
+pub const ESO_TUNING: &str = "--concurrent=100 --client-qps=10000 --client-burst=10000 --enable-vault-token-cache --enable-secrets-caching --loglevel=error";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contender {

@@ -52,7 +52,12 @@ fn flag_beats_variable_and_variable_beats_file() {
     };
     assert_eq!(served(&mut command), ["file"]);
     assert_eq!(served(command.env("BURSAR_CONTROLLER_CLASS", "variable")), ["variable"]);
-    assert_eq!(served(command.arg("--controller-class=flag").env("BURSAR_SERVICE_PORT", "80")), ["flag"]);
+    assert_eq!(
+        served(
+            command.args(["--controller-class=overridden", "--controller-class=flag"]).env("BURSAR_SERVICE_PORT", "80")
+        ),
+        ["flag"]
+    );
 
     let output = command.env("BURSAR_CONCURENT", "1").output().unwrap();
     assert_eq!(output.status.code(), Some(2));

@@ -30,7 +30,6 @@ pub fn run(bench: &Bench) -> Result<Report> {
         plane.apply_value(domain(&name, &issuer));
         let flags = [
             "--controllers=issuers".into(),
-            "--enable-leader-election=false".into(),
             "--issuer-rate-limit=1000000".into(),
             format!("--issuer-addr=127.0.0.1:{port}"),
             format!("--issuer-key-algorithm={algorithm}"),
