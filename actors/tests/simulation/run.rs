@@ -36,7 +36,8 @@ const SETTLING: Duration = Duration::from_secs(9 * 60);
 const START: Time = Time::from_seconds(4_000_000_000);
 
 #[derive(Clone, Default)]
-struct Tape(Arc<Mutex<Vec<(Seq, Vec<u8>)>>>);
+struct Tape(Arc<Mutex<Vec<Numbered>>>);
+type Numbered = (Seq, Vec<u8>);
 
 impl Records for Tape {
     fn scan(&self, from: Seq, visit: Visit<'_>) -> Result<Scanned, bursar_history::Error> {
