@@ -137,6 +137,9 @@ impl ControlPlane {
                 let api_version = format!("{}/{}", text(&spec["group"]), text(&version["name"]));
                 let kind = text(&spec["names"]["kind"]);
                 eventually(&format!("{kind} to be served"), || self.resource(&api_version, &kind));
+                // A kind that was removed and is restored is known already, before it is served again.
+                let collection = format!("/apis/{api_version}/{}?limit=1", text(&spec["names"]["plural"]));
+                eventually(&format!("{kind} to be listed"), || self.client.is_ok(&collection));
             }
         }
     }

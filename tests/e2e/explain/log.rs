@@ -89,8 +89,8 @@ fn export_and_stopped_folder_give_the_same_answers_with_no_daemon() {
 fn control_characters_are_shown_and_not_obeyed() {
     let (scene, _) = synced("log-controls", "root");
     let nasty = "\u{1b}[2J\u{7}\rx";
-    let ca = json!({"type": "ConfigMap", "name": nasty, "key": "ca"});
-    scene.edit("SecretStore", "vault", json!({"spec": {"provider": {"vault": {"caProvider": ca}}}}));
+    let conditions = json!([{"namespaceRegexes": [format!("({nasty}")]}]);
+    scene.edit("SecretStore", "vault", json!({"spec": {"conditions": conditions}}));
     await_named(&scene, "ss/vault", &["is not Ready"]);
     for command in [&["explain", "ss/vault"][..], &["log"], &["replay", "ss/vault"]] {
         let text = String::from_utf8(ask(&scene, command).stdout).unwrap();
