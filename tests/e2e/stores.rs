@@ -25,7 +25,7 @@ fn every_outcome_of_validation_has_its_reason_and_event() {
         fake("failing", "", "validationResult: 2,"),
         fake("overflow", "refreshInterval: 9999999999h,", ""),
         fake("foreign", "controller: other,", ""),
-        format!("{{apiVersion: {ES}, kind: SecretStore, metadata: {{name: lacking}}, spec: {{provider: {{chef: {{username: u, serverUrl: 'https://127.0.0.1/', auth: {{secretRef: {{privateKeySecretRef: {{name: n, key: k}}}}}}}}}}}}}}"),
+        format!("{{apiVersion: {ES}, kind: SecretStore, metadata: {{name: lacking}}, spec: {{provider: {{chef: {{username: u, serverUrl: 'https://127.0.0.1/', auth: {{secretRef: {{privateKeySecretRef: {{name: chef, key: k}}}}}}}}}}}}}}"),
     ].concat());
     let opt_out = json!({"external-secrets.io/ignore-maintenance-checks": "true"});
     scene.edit("SecretStore", "quiet", json!({"metadata": {"annotations": opt_out}}));
