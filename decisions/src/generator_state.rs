@@ -209,9 +209,7 @@ impl GeneratorState {
     }
 
     fn write(&mut self, step: &mut Step<'_, Effect>, view: &View, effect: Effect) {
-        if self.reporter.begin(step, view.meta.version) {
-            step.run(Urgency::Refresh, effect);
-        }
+        self.reporter.write(step, view.meta.version, Urgency::Refresh, effect);
     }
 }
 

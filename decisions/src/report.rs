@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Backoff, Name, Span, Step, Time};
+use crate::{Name, Time};
 
 /// Why an effect did not succeed. The message is free of secret values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -93,41 +93,5 @@ impl Event {
 
     pub fn warning(reason: &str, message: &str) -> Self {
         Self { severity: Severity::Warning, reason: reason.into(), message: message.into() }
-    }
-}
-
-/// Paces a machine's writes to its own object, status and finalizers alike: one at a time, again at once when the
-/// object has moved on, and otherwise after a back-off.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reporter {
-    in_flight: bool,
-    /// The resourceVersion that the last write named.
-    tried: u64,
-    backoff: Backoff,
-}
-
-impl Reporter {
-    /// Whether a write on `version` may start. If it may, the caller starts it.
-    pub fn begin<E>(&mut self, step: &mut Step<'_, E>, version: u64) -> bool {
-        if self.in_flight || (self.tried == version && self.backoff.holds(step)) {
-            return false;
-        }
-        (self.in_flight, self.tried) = (true, version);
-        true
-    }
-
-    /// A write that succeeds without moving the object on changed nothing, because the server pruned it; so success
-    /// backs off too, and a new version ends the wait.
-    pub fn end(&mut self, now: Time, result: &Result<(), Failure>) {
-        self.in_flight = false;
-        if result.is_ok() {
-            self.backoff = Backoff { failures: 0, until: now + Backoff::LONGEST };
-        } else {
-            self.backoff.fail(now, Span::minutes(1));
-        }
-    }
-
-    pub fn in_flight(&self) -> bool {
-        self.in_flight
     }
 }

@@ -93,16 +93,13 @@ impl ExternalSecret {
     /// Returns whether a status is still on its way.
     pub(super) fn report(&mut self, step: &mut Step<'_, Effect>, view: &View) -> bool {
         let Some(report) = &self.unreported else { return false };
-        if self.reporter.begin(step, view.meta.version) {
-            let Report { urgency, status, spec, binding } = (**report).clone();
-            step.run(urgency, Effect::WriteStatus { version: view.meta.version, status, spec, binding });
-        }
+        let (Report { urgency, status, spec, binding }, version) = ((**report).clone(), view.meta.version);
+        self.reporter.write(step, version, urgency, Effect::WriteStatus { version, status, spec, binding });
         true
     }
 
     pub(super) fn set_finalizer(&mut self, step: &mut Step<'_, Effect>, view: &View, finalizer: Finalizer) {
-        if self.reporter.begin(step, view.meta.version) {
-            step.run(Urgency::Change, Effect::SetFinalizer { version: view.meta.version, finalizer });
-        }
+        let version = view.meta.version;
+        self.reporter.write(step, version, Urgency::Change, Effect::SetFinalizer { version, finalizer });
     }
 }

@@ -111,8 +111,9 @@ impl Machine for FanOut {
     fn decide(&mut self, step: &mut Step<'_, Effect>) {
         let Some(view) = step.own().and_then(Fact::fan_out) else { return };
         if view.meta.deleting {
-            if view.finalizer == Finalizer::Hold && self.reporter.begin(step, view.meta.version) {
-                step.run(Urgency::Change, Effect::ReleaseFinalizer { version: view.meta.version });
+            if view.finalizer == Finalizer::Hold {
+                let version = view.meta.version;
+                self.reporter.write(step, version, Urgency::Change, Effect::ReleaseFinalizer { version });
             }
             return;
         }
@@ -211,12 +212,13 @@ impl FanOut {
     fn report(&mut self, step: &mut Step<'_, Effect>, view: &View, problem: Option<String>, listing: Listing) {
         let (ok, message) = (problem.is_none(), problem.unwrap_or_default());
         let says_so = view.ready.as_ref().is_some_and(|ready| ready.ok == ok && *ready.message == message);
-        if (says_so && view.listed == listing.digest()) || !self.reporter.begin(step, view.meta.version) {
+        if says_so && view.listed == listing.digest() {
             return;
         }
         let reason = if ok { "Provisioned" } else { "ProvisioningFailed" };
         let ready = Ready::after(view.ready.as_ref(), step.now, ok, reason, &message);
-        step.run(Urgency::Change, Effect::WriteStatus { version: view.meta.version, ready, listing });
+        let version = view.meta.version;
+        self.reporter.write(step, version, Urgency::Change, Effect::WriteStatus { version, ready, listing });
     }
 }
 

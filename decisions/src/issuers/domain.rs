@@ -112,11 +112,11 @@ impl Machine for Domain {
             has_keys: self.keys.is_some(),
             key_problem,
         };
-        if let Some(status) = findings.status(step.now).filter(|status| !view.status.says(status))
-            && self.reporter.begin(step, view.meta.version)
-        {
-            findings.events(&status).into_iter().for_each(|event| step.event(event));
-            step.run(Urgency::Change, Effect::WriteStatus { version: view.meta.version, status });
+        if let Some(status) = findings.status(step.now).filter(|status| !view.status.says(status)) {
+            let (version, events) = (view.meta.version, findings.events(&status));
+            if self.reporter.write(step, version, Urgency::Change, Effect::WriteStatus { version, status }) {
+                events.into_iter().for_each(|event| step.event(event));
+            }
         }
     }
 }

@@ -37,16 +37,13 @@ impl PushSecret {
             if step.now < deadline {
                 step.wake_at(deadline);
             } else {
-                if self.reporter.begin(step, view.meta.version) {
-                    let why = status
-                        .ready
-                        .as_ref()
-                        .filter(|ready| !ready.ok)
-                        .map_or("no store answered", |ready| &ready.message);
-                    let left = wording::list(left.into_iter(), usize::MAX);
-                    let message = format!("PushSecret {} left behind {left}, after {patience}: {why}", situation.key);
-                    step.run(Urgency::Change, Effect::Abandon { version: view.meta.version, message: message.into() });
-                }
+                let failing = status.ready.as_ref().filter(|ready| !ready.ok);
+                let why = failing.map_or("no store answered", |ready| &ready.message);
+                let left = wording::list(left.into_iter(), usize::MAX);
+                let message =
+                    format!("PushSecret {} left behind {left}, after {patience}: {why}", situation.key).into();
+                let version = view.meta.version;
+                self.reporter.write(step, version, Urgency::Change, Effect::Abandon { version, message });
                 return;
             }
         }

@@ -187,9 +187,8 @@ impl PushSecret {
         // The status says that all was pushed, so nothing will ask for those values again.
         if let Some(outbox) = step.facts.get(&view.outbox(situation.key)).and_then(Fact::meta)
             && step.settings.remote_writes
-            && self.discarding.begin(step, outbox.version)
         {
-            step.run(Urgency::Change, Effect::Discard(outbox.clone()));
+            self.discarding.write(step, outbox.version, Urgency::Change, Effect::Discard(outbox.clone()));
         }
         None
     }
@@ -321,14 +320,12 @@ impl PushSecret {
     }
 
     fn write_status(&mut self, step: &mut Step<'_, Effect>, view: &View, urgency: Urgency, status: Status) {
-        if self.reporter.begin(step, view.meta.version) {
-            step.run(urgency, Effect::WriteStatus { version: view.meta.version, status });
-        }
+        let version = view.meta.version;
+        self.reporter.write(step, version, urgency, Effect::WriteStatus { version, status });
     }
 
     fn set_finalizer(&mut self, step: &mut Step<'_, Effect>, view: &View, finalizer: Finalizer) {
-        if self.reporter.begin(step, view.meta.version) {
-            step.run(Urgency::Change, Effect::SetFinalizer { version: view.meta.version, finalizer });
-        }
+        let version = view.meta.version;
+        self.reporter.write(step, version, Urgency::Change, Effect::SetFinalizer { version, finalizer });
     }
 }

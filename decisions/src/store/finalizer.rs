@@ -64,8 +64,9 @@ impl Store {
             (true, true) => view.finalizer, // remote values still have to be deleted through this store
             (_, false) => Finalizer::Release,
         };
-        if finalizer != view.finalizer && self.reporter.begin(step, view.meta.version) {
-            step.run(Urgency::Change, Effect::SetFinalizer { version: view.meta.version, finalizer });
+        if finalizer != view.finalizer {
+            let version = view.meta.version;
+            self.reporter.write(step, version, Urgency::Change, Effect::SetFinalizer { version, finalizer });
         }
     }
 }

@@ -180,10 +180,12 @@ impl Store {
         let valid = view.config.as_ref().ok().filter(|_| &*ready.reason == "Valid");
         let capabilities: Option<Capabilities> = valid.map(|config| config.capabilities).or(view.status.capabilities);
         let status = Status { ready: Some(ready.clone()), capabilities };
-        if status == view.status || !self.reporter.begin(step, view.meta.version) {
+        let version = view.meta.version;
+        if status == view.status
+            || !self.reporter.write(step, version, Urgency::Change, Effect::WriteStatus { version, status })
+        {
             return;
         }
-        step.run(Urgency::Change, Effect::WriteStatus { version: view.meta.version, status });
         step.event(if valid.is_some() { Event::normal } else { Event::warning }(&ready.reason, &ready.message));
         match valid.map(|config| config.maintenance) {
             Some(Maintenance::Unmaintained) => step.event(Event::warning(

@@ -222,8 +222,9 @@ impl Bundle {
             observed_generation: view.meta.generation,
             default_cas: default_cas.clone(),
         };
-        if status != view.status && self.reporter.begin(step, view.meta.version) {
-            step.run(Urgency::Change, Effect::WriteStatus { version: view.meta.version, status });
+        if status != view.status {
+            let version = view.meta.version;
+            self.reporter.write(step, version, Urgency::Change, Effect::WriteStatus { version, status });
         }
     }
 }
