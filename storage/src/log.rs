@@ -60,7 +60,7 @@ impl Log {
         let folder = Arc::new(Folder::for_writing(dir.as_ref())?);
         let (writer, next) = Writer::resume(folder.clone(), &options);
         let queue = Arc::new(Queue::new(next, options.buffer_bytes));
-        queue.settle(next, iter::empty(), writer.stored_bytes(), false);
+        queue.settle(next, iter::empty(), writer.state());
         let (running, ended) = mpsc::channel();
         let writers_queue = queue.clone();
         let run = move || {

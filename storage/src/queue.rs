@@ -23,6 +23,8 @@ const RECORD_OVERHEAD: usize = 16;
 pub struct Stats {
     /// What the generations take on disk.
     pub stored_bytes: u64,
+    /// Whether the retention can be kept only with a new checkpoint.
+    pub wants_checkpoint: bool,
     /// The size of all records appended, before compression.
     pub appended_bytes: u64,
     /// Records appended, the dropped ones included.
@@ -32,6 +34,12 @@ pub struct Stats {
     pub gaps: u64,
     /// Whether records are being stored at present.
     pub healthy: bool,
+}
+
+pub struct DiskState {
+    pub stored_bytes: u64,
+    pub wants_checkpoint: bool,
+    pub failing: bool,
 }
 
 pub struct Pending {
@@ -163,10 +171,11 @@ impl Queue {
     }
 
     /// The writer's account of everything below `end`.
-    pub fn settle(&self, end: Seq, dropped: impl Iterator<Item = Range<Seq>>, stored_bytes: u64, failing: bool) {
+    pub fn settle(&self, end: Seq, dropped: impl Iterator<Item = Range<Seq>>, disk: DiskState) {
         let mut state = self.state.lock();
         dropped.for_each(|range| state.count_dropped(range));
-        (state.stats.stored_bytes, state.failing) = (stored_bytes, failing);
+        (state.stats.stored_bytes, state.stats.wants_checkpoint) = (disk.stored_bytes, disk.wants_checkpoint);
+        state.failing = disk.failing;
         drop(state);
         self.settled.send_replace(end);
     }

@@ -14,7 +14,7 @@ use crate::{
     error::corrupt,
     folder::Folder,
     generation::{self, Generation, SPAN},
-    queue::{Pending, Queue},
+    queue::{DiskState, Pending, Queue},
 };
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -34,6 +34,8 @@ pub struct Writer {
     written: Position,
     /// As of the last commit.
     durable: Position,
+    /// What [`Self::kept_bytes`] was when the newest checkpoint was completed.
+    checkpoint_bytes: u64,
     /// Set while the disk fails. Until then, records are dropped without a try.
     retry_at: Option<Instant>,
     /// The bytes removed to make room since the last commit.
@@ -84,6 +86,7 @@ impl Writer {
             current: None,
             written: Position::default(),
             durable: Position::default(),
+            checkpoint_bytes: 0,
             retry_at: None,
             freed: 0,
         };
@@ -126,8 +129,20 @@ impl Writer {
         Ok(())
     }
 
-    pub fn stored_bytes(&self) -> u64 {
+    fn stored_bytes(&self) -> u64 {
         self.sizes.values().sum()
+    }
+
+    /// What retention must spare: the generations from the one in which the checkpoint begins.
+    fn kept_bytes(&self) -> u64 {
+        let first = self.sizes.range(..=self.durable.checkpoint.unwrap_or(0)).next_back();
+        self.sizes.range(first.map_or(0, |(first, _)| *first)..).map(|(_, bytes)| bytes).sum()
+    }
+
+    pub fn state(&self) -> DiskState {
+        // The other half is room for the new checkpoint. However small the retention, they take half the writes at most.
+        let wants_checkpoint = self.kept_bytes() > (self.retention_bytes / 2).max(2 * self.checkpoint_bytes);
+        DiskState { stored_bytes: self.stored_bytes(), wants_checkpoint, failing: self.retry_at.is_some() }
     }
 
     pub fn run(mut self, queue: &Queue) {
@@ -145,7 +160,7 @@ impl Writer {
             }
             let batches = work.pending.iter().map(|pending| pending.batch.first..pending.batch.end);
             let dropped = batches.filter(|batch| batch.end > self.durable.end);
-            queue.settle(work.end, dropped, self.stored_bytes(), self.retry_at.is_some());
+            queue.settle(work.end, dropped, self.state());
             if work.is_last {
                 self.current = None;
                 return self.folder.unlock();
@@ -189,8 +204,12 @@ impl Writer {
             return Ok(());
         };
         current.generation.commit(self.written.end)?;
+        let completes_checkpoint = self.written.checkpoint != self.durable.checkpoint;
         (self.durable, self.freed) = (self.written, 0);
         self.sizes.insert(current.first, self.folder.bytes_of(current.first));
+        if completes_checkpoint {
+            self.checkpoint_bytes = self.kept_bytes();
+        }
         while self.stored_bytes() > self.retention_bytes && self.remove_oldest() {}
         Ok(())
     }

@@ -76,6 +76,29 @@ fn retention_bounds_the_folder_but_keeps_the_newest_complete_checkpoint() {
 }
 
 #[test]
+fn checkpoints_that_are_written_when_asked_for_keep_the_retention_if_any_can() {
+    for (checkpoint, fits) in [(200, true), (2000, false)] {
+        let dir = tempdir().unwrap();
+        let options = Options { retention_bytes: 4 << 20, ..Options::default() };
+        let log = Log::open(dir.path(), options.clone()).unwrap();
+        let (mut checkpoints, mut peak, rounds) = (0, 0, 200);
+        for _ in 0..rounds {
+            fill(&log, 50);
+            if log.stats().wants_checkpoint {
+                append(&log, Mark::CheckpointBegin, 10);
+                fill(&log, checkpoint);
+                peak = peak.max(log.stats().stored_bytes);
+                append(&log, Mark::CheckpointEnd, 10);
+                fill(&log, 1);
+                checkpoints += 1;
+            }
+        }
+        assert_eq!(peak <= options.retention_bytes, fits, "{peak}");
+        assert!((2..=1 + 2 * rounds * 50 / checkpoint).contains(&checkpoints), "{checkpoints}");
+    }
+}
+
+#[test]
 fn readers_see_every_committed_record_while_the_log_rotates() {
     let dir = tempdir().unwrap();
     let log = Log::open(dir.path(), small_generations()).unwrap();

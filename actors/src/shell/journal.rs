@@ -13,7 +13,8 @@ use super::{Context, actor::Checkpoint};
 
 /// A write waits this long at most for the record that explains it.
 const COMMIT_PATIENCE: Duration = Duration::from_millis(100);
-/// A checkpoint is written after this many times its own size in records, and no sooner than [`FEWEST_BYTES`].
+/// A checkpoint is written after this many times its own size in records, and no sooner than [`FEWEST_BYTES`],
+/// unless a gap or the retention calls for one.
 const SPACING: u64 = 4;
 const FEWEST_BYTES: u64 = 4 << 20;
 /// Stands in for the size of one object's checkpoint until one has been measured.
@@ -67,7 +68,7 @@ pub async fn write_checkpoints(
         let stats = log.stats();
         let outgrown =
             stats.appended_bytes - last.appended_bytes > FEWEST_BYTES.max(SPACING * bytes_per_object * objects());
-        if !stats.healthy || !(outgrown || stats.dropped_records > last.dropped_records) {
+        if !stats.healthy || !(outgrown || stats.wants_checkpoint || stats.dropped_records > last.dropped_records) {
             continue;
         }
         bytes_per_object = checkpoint(&context, actors()).await / objects().max(1);
