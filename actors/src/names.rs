@@ -1,6 +1,6 @@
 //! One copy of each name. A namespace, a UID or a condition's reason comes through the doors many times over.
 
-use std::{cell::RefCell, collections::HashSet, sync::Arc};
+use std::{cell::RefCell, collections::HashSet};
 
 use bursar_decisions::Name;
 
@@ -14,7 +14,7 @@ pub fn intern(text: &str) -> Name {
             return name.clone();
         }
         if names.len() == names.capacity() {
-            names.retain(|name| Arc::strong_count(name) > 1);
+            names.retain(|name| Name::strong_count(name) > Some(1));
             // Room for half as many again, so that sweeps take constant time for each name.
             names.reserve(names.len() / 2);
         }
@@ -32,7 +32,7 @@ mod tests {
     fn names_in_use_are_shared_and_the_rest_are_forgotten() {
         let kept = intern("kept");
         (0..10_000).for_each(|number| drop(intern(&number.to_string())));
-        assert!(Arc::ptr_eq(&kept, &intern("kept")));
+        assert!(Name::ptr_eq(&kept, &intern("kept")));
         assert!(NAMES.with_borrow(HashSet::len) < 10);
     }
 }

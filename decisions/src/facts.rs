@@ -182,7 +182,7 @@ impl Facts {
         self.position(id).ok().map(|index| &self.0[index].1)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&Id, &Fact)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Id, &Fact)> {
         self.0.iter().map(|(id, fact)| (id, fact))
     }
 

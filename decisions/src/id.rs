@@ -4,7 +4,8 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-pub type Name = Arc<str>;
+/// One pointer wide, since each object's names are in a dozen indexes.
+pub type Name = arcstr::ArcStr;
 
 /// An object within its kind. The namespace is empty for a cluster-scoped one.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -206,5 +206,7 @@ fn shown(items: &[impl Debug]) -> Vec<String> {
 fn difference<T: Debug>(recorded: &[T], replayed: &[T]) -> String {
     let [recorded, replayed] =
         [recorded, replayed].map(|actions| actions.iter().map(|action| format!("{action:#?}\n")).collect::<String>());
-    similar::TextDiff::from_lines(&recorded, &replayed).unified_diff().header("recorded", "this build").to_string()
+    let mut options = diffy::DiffOptions::new();
+    options.set_original_filename("recorded").set_modified_filename("this build");
+    options.create_patch(&recorded, &replayed).to_string()
 }

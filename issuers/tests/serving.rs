@@ -67,7 +67,7 @@ fn an_unusable_certificate_names_its_fault_and_a_windows_file_is_usable() {
     let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let (_, summary) =
         ServingCertificate::parse(&tls_data(&Identity { cert: saved(&good.cert), key: saved(&good.key) })).unwrap();
-    assert_eq!(summary.names, ["*.a.test".into(), "[::1]".into(), "10.0.0.1".into()]);
+    assert_eq!(summary.names, ["*.a.test", "[::1]", "10.0.0.1"]);
 
     for (data, expected) in [
         (SecretData::new(), r#"it has no key "tls.crt""#),

@@ -37,7 +37,7 @@ impl Generation {
     pub fn open(path: &Path) -> io::Result<Self> {
         let config = || {
             let config = sled::Config::new().path(path).mode(sled::Mode::LowSpace).flush_every_ms(None);
-            config.cache_capacity(4 << 20).segment_size(SEGMENT_BYTES)
+            config.cache_capacity(1 << 20).segment_size(SEGMENT_BYTES)
         };
         // sled's background threads keep the lock for a moment after the last handle is dropped.
         let deadline = Instant::now() + Duration::from_secs(5);

@@ -26,6 +26,7 @@ use super::{
     spec::{self, Definition},
     target::{Content, Snapshot},
 };
+use crate::shell::aside;
 
 /// One object's entries that are read at once. The store's own limit applies on top.
 const CONCURRENT_ENTRIES: usize = 8;
@@ -230,7 +231,7 @@ impl Job {
             bursar_templates::convert_keys(conversion, data)
         } else {
             let (renderer, rewrites) = (self.secrets.renderer.clone(), entry.rewrite.clone());
-            off_thread(move || renderer.rewrite(&rewrites, data)).await?
+            aside(move || renderer.rewrite(&rewrites, data)).await?
         };
         named.and_then(bursar_templates::check_keys).map_err(content)
     }
@@ -282,7 +283,7 @@ impl Job {
         };
         let (renderer, engine) = (self.secrets.renderer.clone(), spec::engine(&definition.annotations)?);
         let shape = if plan.is_generic() { Shape::Generic } else { Shape::Secret };
-        off_thread(move || {
+        aside(move || {
             let rendered =
                 renderer.target(TargetInput { template: &template, engine, data: &data, sources: &sources, shape });
             let rendered = rendered.map_err(|error| Failure::new(Cause::Template, error))?;
@@ -319,11 +320,6 @@ pub async fn template_sources(api: &crate::shell::Api, ids: &[Id], intake: &Inta
         objects.insert(id.key.name.to_string(), Snapshot::of(&id.source, &live)?.data);
     }
     Ok(sources)
-}
-
-/// A template may take long, or hit a bug: either costs only its own object.
-pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
-    crate::shell::aside(work).await
 }
 
 fn content(error: bursar_templates::Error) -> Failure {

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use actix::{AsyncContext, Handler, Message, SpawnHandle};
+use actix::{AsyncContext, Handler, Message, SpawnHandle, WrapFuture};
 use bursar_decisions::{
     Action, Actor, Fact, Id, Input, Key, Machine, Need, Seq, State, Time, Urgency,
     record::{self, Entry},
@@ -33,6 +33,9 @@ use super::{
 const CHUNK: usize = 256;
 /// Sleeping is by the monotonic clock and timers are by the wall clock, so a jump goes unnoticed for this long at most.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// A singleton's step takes time for each fact. One with many rests after it, so that a burst of changes makes few.
+const MANY_FACTS: usize = 256;
+const REST_PER_FACT: Duration = Duration::from_micros(10);
 
 pub struct Shell<D: Driver> {
     actor: Actor,
@@ -65,9 +68,18 @@ struct Object<M: Machine> {
 
 #[derive(Default)]
 struct Held<M: Machine> {
-    /// These are already in the state; the value is the message's cause.
-    facts: BTreeMap<Id, Option<Seq>>,
+    /// These are already in the state; each has its message's cause. Sorted: at a start every object holds a few.
+    facts: Vec<(Id, Option<Seq>)>,
     others: Vec<Input<M>>,
+}
+
+impl<M: Machine> Held<M> {
+    fn note(&mut self, id: Id, cause: Option<Seq>) {
+        match self.facts.binary_search_by(|(held, _)| held.cmp(&id)) {
+            Ok(index) => self.facts[index].1 = cause,
+            Err(index) => self.facts.insert(index, (id, cause)),
+        }
+    }
 }
 
 /// There are changes in the actor's inbox on the board.
@@ -127,7 +139,7 @@ impl<M: Machine> Object<M> {
                 let (fact, cause) = board.read(&id).filter(|(fact, _)| id == *own || self.wants(&id, fact)).unzip();
                 if self.state.facts.get(&id) != fact.as_ref() {
                     self.state.facts.set(&id, fact.as_ref());
-                    self.held.get_or_insert_default().facts.insert(id, cause.flatten());
+                    self.held.get_or_insert_default().note(id, cause.flatten());
                 }
             }
             let mut needs = M::needs(own, &self.state.facts, &context.settings);
@@ -171,7 +183,7 @@ impl<D: Driver> Shell<D> {
         changed: Vec<Id>,
         input: Option<Input<D::Machine>>,
         now: Time,
-        mailbox: &actix::Context<Self>,
+        mailbox: &mut actix::Context<Self>,
     ) {
         let own = self.actor.object(key.clone());
         let object = self.objects.entry(key.clone()).or_insert_with(|| {
@@ -196,7 +208,7 @@ impl<D: Driver> Shell<D> {
         }
     }
 
-    fn step(&mut self, own: &Id, now: Time, mailbox: &actix::Context<Self>) {
+    fn step(&mut self, own: &Id, now: Time, mailbox: &mut actix::Context<Self>) {
         let (actor, context, driver) = (self.actor, &self.context, &self.driver);
         let Some(object) = self.objects.get_mut(&own.key) else { return };
         let Held { facts, others } = *object.held.take().unwrap_or_default();
@@ -231,6 +243,10 @@ impl<D: Driver> Shell<D> {
                 Action::Publish(id, fact) => context.board.publish(&id, fact, seq),
                 Action::Wake(new) => self.timers.replace(&own.key, timer, new),
             }
+        }
+        let facts = object.state.facts.iter().len();
+        if actor.is_singleton() && facts >= MANY_FACTS {
+            mailbox.wait(tokio::time::sleep(REST_PER_FACT * facts as u32).into_actor(self));
         }
     }
 

@@ -27,13 +27,13 @@ use crate::{
     doors,
     secrets::{
         Secrets,
-        fetch::{off_thread, template_sources},
+        fetch::template_sources,
         generators::{self, Consumer},
         limits::Intake,
         markers, open,
         target::Snapshot,
     },
-    shell::{Fingerprinter, api_failure},
+    shell::{Fingerprinter, api_failure, aside},
 };
 
 const PAGE: u32 = 100;
@@ -143,7 +143,7 @@ impl Job {
         }
 
         let (key, stores, renderer) = (self.object.key.clone(), self.stores.clone(), self.secrets.renderer.clone());
-        let items = off_thread(move || expand(&key, &spec, &sources, &stores, &renderer)).await??;
+        let items = aside(move || expand(&key, &spec, &sources, &stores, &renderer)).await??;
         let entries = items
             .iter()
             .map(|(place, item)| record::entry(&place.store, item.data.clone(), &context.keyring))
@@ -187,7 +187,7 @@ impl Job {
         let Some(template) = template else { return Ok((sources, false)) };
         let (template, renderer) =
             (Template { merge_policy: MergePolicy::Merge, ..template }, self.secrets.renderer.clone());
-        off_thread(move || {
+        aside(move || {
             let (mut random, output) = (false, Intake::default());
             for (title, source) in &mut sources {
                 let source = Arc::make_mut(source);
