@@ -1,6 +1,6 @@
 //! Templates on a live cluster, and generic targets.
 
-use bursar_testbed::{Crds, eventually};
+use bursar_testbed::{Crds, Request, eventually};
 use serde_json::{Value, json};
 
 use crate::harness::{Scene, VAULT, data_of};
@@ -135,6 +135,17 @@ fn config_map_target_goes_through_the_same_flow_as_a_secret() {
     assert_eq!(scene.await_event("app", "Updated")["message"], "Updated ConfigMap app");
     scene.remove("ExternalSecret", "app");
     eventually("the deletion", || content(&scene, "app").is_none());
+
+    // A kind that no object names is no longer watched, so the next one has it listed anew.
+    scene.remove("ExternalSecret", "theirs");
+    eventually("the last ExternalSecret to go", || scene.object("ExternalSecret", "app").is_none());
+    scene.probe();
+    let is_list = |request: &Request| request.verb == "list" && request.resource == "configmaps";
+    let lists = || scene.requests_of(&scene.namespace).into_iter().filter(is_list).count();
+    let before = lists();
+    scene.apply_external_secret("again", json!({"target": {"manifest": manifest}, "data": data}));
+    eventually("the new target", || content(&scene, "again") == sound);
+    eventually("the new list", || lists() > before);
 }
 
 #[test]

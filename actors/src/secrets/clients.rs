@@ -154,6 +154,13 @@ impl Clients {
         self.release(store);
     }
 
+    /// Drops the clients that cluster stores have for this namespace alone.
+    pub fn forget_namespace(&self, namespace: &Name) {
+        for clients in [&self.clients, &self.kept] {
+            clients.lock().retain(|(_, consumer), _| consumer.as_ref() != Some(namespace));
+        }
+    }
+
     /// Gives up every login.
     pub async fn close(&self) {
         let clients = [&self.clients, &self.kept].map(|clients| std::mem::take(&mut *clients.lock()));

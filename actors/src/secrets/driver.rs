@@ -1,6 +1,6 @@
 //! Performs the effects of the ExternalSecret machine.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use bursar_decisions::{
     Cause, Fact, Failure, Id, Name, Sealed,
@@ -41,19 +41,24 @@ impl Driver for ExternalSecrets {
             }),
         }
     }
+
+    fn forget(&self, object: &Id) {
+        self.0.forget_consumer(object);
+    }
 }
 
 impl ExternalSecrets {
-    fn fetch(&self, object: Id, view: Option<Arc<View>>, fetch: Box<Fetch>) -> Task<Outcome> {
-        let clients: Vec<_> = fetch.connections.iter().map(|connection| self.0.clients.get(connection)).collect();
-        let tickets = fetch
-            .reads
+    fn fetch(&self, object: Id, view: Option<Arc<View>>, mut fetch: Box<Fetch>) -> Task<Outcome> {
+        // Tickets take their place in the job, of which thousands can be queued.
+        let (connections, reads) = (mem::take(&mut fetch.connections), mem::take(&mut fetch.reads));
+        let clients: Vec<_> = connections.iter().map(|connection| self.0.clients.get(connection)).collect();
+        let tickets = reads
             .iter()
             .filter_map(|read| Some(Ticket::take(clients.get(usize::from(read.store))?.clone(), read.key.clone())));
         let mut tickets = Vec::from_iter(tickets);
         tickets.shrink_to_fit();
         // An object with no store shares a limit with the others of its namespace.
-        let identities: Vec<_> = fetch.connections.iter().map(|connection| &connection.identity).collect();
+        let identities: Vec<_> = connections.iter().map(|connection| &connection.identity).collect();
         let generates = plan_of(view.as_deref()).is_ok_and(|plan| !plan.generators.is_empty());
         let lane = if generates { Lane::RemoteWrite } else { Lane::Remote };
         let lane = lane(if identities.is_empty() { digest(&object.key.namespace) } else { digest(&identities) });

@@ -19,7 +19,7 @@ mod tests;
 
 use std::{sync::Arc, time::Duration};
 
-use bursar_decisions::{Actor, Cause, Failure, Sealable, Sealed, Source};
+use bursar_decisions::{Actor, Cause, Failure, Id, Sealable, Sealed, Source};
 use bursar_providers::{Environment, ErrorClass};
 use bursar_templates::Renderer;
 
@@ -79,6 +79,14 @@ impl Secrets {
         }
         if self.context.settings.push_secrets {
             operator.start(Actor::PushSecret, Arc::new(push::PushSecrets(self.clone())));
+        }
+    }
+
+    /// Namespaces come and go under a cluster store that stays. A login for one ends with the last object there.
+    fn forget_consumer(&self, object: &Id) {
+        let (board, namespace) = (&self.context.board, &object.key.namespace);
+        if ![Source::ExternalSecret, Source::PushSecret].iter().any(|source| board.has_any_in(source, namespace)) {
+            self.clients.forget_namespace(namespace);
         }
     }
 }

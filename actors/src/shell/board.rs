@@ -11,9 +11,9 @@ use std::{
 
 use actix::Recipient;
 use bursar_cluster::Resource;
-use bursar_decisions::{Actor, Fact, Failure, Id, Key, Need, Seq, Source};
+use bursar_decisions::{Actor, Fact, Failure, Id, Key, Name, Need, Seq, Source};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::{
     actor::Nudge,
@@ -22,8 +22,14 @@ use super::{
 
 pub struct Board(Mutex<Inner>);
 
-/// A source that has just been needed for the first time, with its stream of needs if it is on demand.
-pub type NewSource = (Source, Option<mpsc::UnboundedReceiver<Need>>);
+/// A source that has just come to be needed.
+pub struct NewSource {
+    pub source: Source,
+    /// Its stream of needs, if it is on demand.
+    pub demands: Option<mpsc::UnboundedReceiver<Need>>,
+    /// Resolves when the board has let go of it.
+    pub closed: oneshot::Receiver<()>,
+}
 
 struct Inner {
     tables: BTreeMap<Source, Table>,
@@ -69,10 +75,11 @@ impl Inner {
             if source.is_published() {
                 table.standing = Standing::Synced;
             } else {
-                let (sender, receiver) = source.is_on_demand().then(mpsc::unbounded_channel).unzip();
-                table.demands = sender;
+                let (sender, demands) = source.is_on_demand().then(mpsc::unbounded_channel).unzip();
+                let (feed, closed) = oneshot::channel();
+                (table.demands, table.feed) = (sender, Some(feed));
                 // Fails only while the runtime shuts down.
-                let _ = self.new_sources.send((source.clone(), receiver));
+                let _ = self.new_sources.send(NewSource { source: source.clone(), demands, closed });
             }
             table
         });
@@ -104,6 +111,12 @@ impl Board {
         let inner = self.0.lock();
         let facts = inner.tables.get(source).into_iter().flat_map(|table| &table.facts);
         facts.map(|(key, (fact, _))| (key.clone(), fact.clone())).collect()
+    }
+
+    pub fn has_any_in(&self, source: &Source, namespace: &Name) -> bool {
+        let (inner, start) = (self.0.lock(), Key::new(namespace.clone(), Name::default()));
+        let first = inner.tables.get(source).and_then(|table| table.facts.range(start..).next());
+        first.is_some_and(|(key, _)| key.namespace == *namespace)
     }
 
     /// Starts watching `source` before any machine needs it.
@@ -186,6 +199,10 @@ impl Board {
                     table.put(&id.key, None);
                 }
             }
+        }
+        // Objects can name any number of such kinds.
+        if matches!(need.source(), Source::GenericTarget(_)) && table.everyone().next().is_none() {
+            inner.tables.remove(need.source());
         }
     }
 

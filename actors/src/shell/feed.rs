@@ -6,7 +6,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use bursar_cluster::{Detail, Error, ErrorClass, Query, Resource, Scope, WatchEvent};
 use bursar_decisions::{Key, Need, Source};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, future, stream};
 use tokio::{sync::mpsc, time::sleep};
 
 use super::{
@@ -26,12 +26,13 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 /// Starts a feed for each source as it comes to be needed. `namespace` confines all of them.
 pub async fn start_all(context: Arc<Context>, namespace: Option<String>, mut new: mpsc::UnboundedReceiver<NewSource>) {
-    while let Some((source, demands)) = new.recv().await {
+    while let Some(NewSource { source, demands, closed }) = new.recv().await {
         let Some(watch) = sources::watch(&source, &context.settings) else { continue };
         let name = format!("the watch on {}", source.kind());
         let namespace = watch.namespace.clone().or_else(|| namespace.clone());
         let feed = Feed { context: context.clone(), source, watch, namespace };
-        context.supervise(name, feed.run(demands));
+        // In this order, so that a feed never touches the board again after it was closed.
+        context.supervise(name, future::select(closed, feed.run(demands).boxed()).map(drop));
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 
 use bursar_cluster::Resource;
 use bursar_decisions::{Actor, Fact, Id, Key, Name, Need, Selection, Seq, Source};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 /// The least actor, for ranges over index entries.
 const FIRST: Actor = Actor::SecretStore;
@@ -25,6 +25,8 @@ pub struct Table {
     /// For an on-demand source: where new needs are sent, and those that have not been looked up yet.
     pub demands: Option<mpsc::UnboundedSender<Need>>,
     pub unanswered: BTreeSet<Need>,
+    /// Dropping it ends the watch.
+    pub feed: Option<oneshot::Sender<()>>,
     one: BTreeSet<(Key, Actor, Key)>,
     tagged: BTreeSet<(Name, Actor, Key)>,
     selected: BTreeMap<Arc<Selection>, BTreeSet<(Actor, Key)>>,

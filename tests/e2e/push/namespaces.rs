@@ -1,9 +1,9 @@
 //! Deleting a namespace that holds a store, its credential and its PushSecret.
 
-use bursar_testbed::eventually;
+use bursar_testbed::{Options, Vault, eventually};
 use serde_json::{Value, json};
 
-use super::{entry, is_pushed, push_secret, remote, remote_metadata};
+use super::{PUSH, entry, is_pushed, push_secret, remote, remote_metadata};
 use crate::harness::{ES, Scene, VAULT, with_controllers};
 
 /// A namespace whose store logs in with an AppRole, so that the login is the daemon's own to keep or revoke.
@@ -65,4 +65,43 @@ fn a_deleted_namespace_takes_its_remote_values_and_finishes_even_without_a_login
     scene.delete("v1", "Namespace", "", "push-restarted");
     await_no_namespace(&scene, "push-restarted");
     assert_eq!(remote_metadata("push-restarted/key"), Value::Null);
+}
+
+#[test]
+fn a_cluster_store_pushes_with_each_namespaces_login_and_gives_it_up_with_the_last_object() {
+    let vault = Vault::start();
+    vault.post("sys/auth/userpass", json!({"type": "userpass"}));
+    let policy = r#"path "secret/*" { capabilities = ["create", "read", "update", "delete"] }"#;
+    vault.post("sys/policies/acl/pusher", json!({"policy": policy}));
+    vault.post("auth/userpass/users/app", json!({"password": "canary-login", "token_policies": "pusher"}));
+    let mut scene = Scene::cluster_wide("push-cluster", Options::default());
+    let auth =
+        json!({"userPass": {"path": "userpass", "username": "app", "secretRef": {"name": "source", "key": "login"}}});
+    let spec = json!({"provider": {"vault": {"server": vault.url(), "path": "secret", "auth": auth}}});
+    scene.apply_value(
+        json!({"apiVersion": ES, "kind": "ClusterSecretStore", "metadata": {"name": "all"}, "spec": spec}),
+    );
+    scene.start(&[]);
+    let stored =
+        |key: &str| vault.request("GET", &format!("secret/data/{key}"), Value::Null).body["data"]["data"].take();
+    for (namespace, name) in [("left", "one"), ("left", "two"), ("right", "one")] {
+        let metadata = json!({"name": namespace});
+        scene.apply_value(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
+        let data = json!({"login": "canary-login", "a": format!("canary-{namespace}")});
+        let metadata = json!({"name": "source", "namespace": namespace});
+        scene.apply_value(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}));
+        let (key, stores) = (format!("{namespace}/{name}"), json!([{"kind": "ClusterSecretStore", "name": "all"}]));
+        let spec = json!({"deletionPolicy": "Delete", "secretStoreRefs": stores, "data": [entry("a", &key, "a")]});
+        scene.apply_value(push_secret(namespace, name, spec));
+        eventually("the push", || stored(&key) == json!({"a": format!("canary-{namespace}")}));
+    }
+    let logouts = || vault.count("update", "auth/token/revoke-self");
+    let before = logouts();
+    for (name, given_up) in [("one", 0), ("two", 1)] {
+        scene.delete(PUSH, "PushSecret", "left", name);
+        eventually("the deletion", || scene.get(PUSH, "PushSecret", "left", name).is_none());
+        assert_eq!(stored(&format!("left/{name}")), Value::Null);
+        eventually("the logins to be as many as are needed", || logouts() == before + given_up);
+    }
+    assert_eq!(stored("right/one"), json!({"a": "canary-right"}));
 }

@@ -81,6 +81,10 @@ impl Driver for PushSecrets {
             }),
         }
     }
+
+    fn forget(&self, object: &Id) {
+        self.0.forget_consumer(object);
+    }
 }
 
 impl PushSecrets {
