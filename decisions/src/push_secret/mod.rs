@@ -18,7 +18,7 @@ pub use self::{
     view::{Choice, Entry, OUTBOX_PREFIX, Origin, Pick, Place, Plan, Status, Synced, View},
 };
 use self::{
-    pass::{Next, Pass},
+    pass::{Next, Pass, Stock},
     situation::{Due, Situation},
     wording::{Doing, Trouble},
 };
@@ -36,6 +36,8 @@ const WATCH_LAG: Span = Span::seconds(5);
 pub struct PushSecret {
     pass: Option<Box<Pass>>,
     settled: Option<Settled>,
+    /// Whether a store has been written to since then.
+    disturbed: bool,
     failed: Option<Failed>,
     backoff: Backoff,
     unreported: Option<Box<Report>>,
@@ -102,6 +104,8 @@ impl Machine for PushSecret {
     }
 
     fn absorb(&mut self, step: &mut Step<'_, Effect>, outcome: Outcome) {
+        // Even a write that failed may have landed.
+        self.disturbed |= matches!(outcome, Outcome::Pushed(_) | Outcome::Removed(_));
         match (outcome, &mut self.pass) {
             (Outcome::FinalizerSet(result), _) => self.reporter.end(step.now, &result),
             (Outcome::Discarded(result), _) => self.discarding.end(step.now, &result),
@@ -179,18 +183,27 @@ impl PushSecret {
         if let Some(at) = settled.and_then(|settled| settled.doubted_from) {
             step.wake_at(at);
         }
-        match situation.due(plan, settled.map(|settled| settled.sources)) {
+        match situation.due(plan, settled.map(|settled| settled.sources), self.stock(view)) {
             Due::Now(why) => return self.may_try(step, situation).then_some(why),
             Due::At(next) => step.wake_at(next),
+            Due::Recovered => {
+                let message = wording::synced(plan, &view.status.record);
+                self.tell(step, view, Report::default(), true, wording::SYNCED, &message);
+            }
             Due::Never => {}
         }
         // The status says that all was pushed, so nothing will ask for those values again.
-        if let Some(outbox) = step.facts.get(&view.outbox(situation.key)).and_then(Fact::meta)
+        if let Some(outbox) = situation.outbox()
             && step.settings.remote_writes
         {
             self.discarding.write(step, outbox.version, Urgency::Change, Effect::Discard(outbox.clone()));
         }
         None
+    }
+
+    fn stock(&self, view: &View) -> Stock {
+        let inputs = self.settled.as_ref().map(|settled| settled.inputs).or(view.status.inputs);
+        if self.disturbed { Stock::Disturbed } else { inputs.map_or(Stock::Unknown, Stock::MadeFrom) }
     }
 
     /// After a failure, only new circumstances or the end of the back-off give another try.
@@ -202,11 +215,9 @@ impl PushSecret {
     fn advance(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>) {
         let Some(mut pass) = self.pass.take() else { return };
         let view = situation.view;
-        let known = self.settled.as_ref().map(|settled| settled.inputs).or(view.status.inputs);
-        match pass.advance(step, situation, known) {
+        match pass.advance(step, situation, self.stock(view)) {
             Next::Wait => self.pass = Some(pass),
             Next::Record(entries) => {
-                // From here on the stores may hold something other than what `inputs` stands for.
                 let mut status = Status { inputs: None, ..view.status.clone() };
                 status.add(entries);
                 self.write_status(step, view, pass.why.urgency(), status);
@@ -269,7 +280,7 @@ impl PushSecret {
         let (inputs, doubted_from) =
             (prepared.inputs(pass.stores), (prepared.secrets > pass.secrets).then(|| now + WATCH_LAG));
         self.settled = Some(Settled { sources: pass.sources, inputs, doubted_from });
-        (self.failed, self.backoff) = (None, Backoff::default());
+        (self.disturbed, self.failed, self.backoff) = (false, None, Backoff::default());
         Some(inputs)
     }
 

@@ -19,8 +19,8 @@ use crate::{
 
 /// How long a pass waits for its stores to take their finalizer.
 const PROTECTION: Span = Span::seconds(10);
-/// Tools replace a Secret by deleting and creating it, and apply manifests in any order. An absence must last this long
-/// before it deletes anything.
+/// Tools replace a Secret by deleting and creating it, and apply manifests in any order. An absence must last this long,
+/// and a second live read must show it, before it deletes anything.
 const GRACE: Span = Span::seconds(5);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,14 +58,27 @@ enum Stage {
     Rehearse,
     Push,
     Remove,
+    /// Until then.
+    Grace(Time),
+    Confirm,
     Restore,
+    Overtaken,
     End,
+}
+
+/// What the stores are known to hold.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stock {
+    MadeFrom(Fingerprint),
+    Unknown,
+    /// A pass wrote to them and did not succeed.
+    Disturbed,
 }
 
 pub enum Next {
     /// For effects in flight, or for a store.
     Wait,
-    /// These must be in the status before the pass goes on.
+    /// Before the pass goes on, the status must list these, and no longer say what the stores' values are made from.
     Record(Vec<Entry>),
     /// The values are made from what they were made from last time.
     Unneeded,
@@ -111,7 +124,10 @@ impl Pass {
 
     pub fn note(&mut self, outcome: Outcome) {
         self.in_flight = self.in_flight.saturating_sub(1);
+        let confirming = self.stage == Stage::Confirm;
         match outcome {
+            Outcome::Prepared(Ok(again)) if confirming => self.confirm(Some(&again)),
+            Outcome::SourceMissing(_) if confirming => self.confirm(None),
             Outcome::Prepared(Ok(prepared)) => self.prepared = Some(prepared),
             Outcome::Prepared(Err(failure)) | Outcome::Held(Err(failure)) => self.abort(Doing::Prepare, failure),
             Outcome::SourceMissing(failure) => (self.missing, self.stage) = (Some(failure), Stage::Remove),
@@ -139,6 +155,12 @@ impl Pass {
         }
     }
 
+    fn confirm(&mut self, again: Option<&Prepared>) {
+        if self.prepared.as_ref().map(|first| &first.content) != again.map(|again| &again.content) {
+            self.stage = Stage::Overtaken;
+        }
+    }
+
     fn tally(&mut self, doing: Doing, progress: Progress) -> std::vec::IntoIter<(Place, Change)> {
         progress.failure.into_iter().for_each(|failure| self.fail(doing, failure));
         progress.done.into_iter()
@@ -148,13 +170,8 @@ impl Pass {
         self.prepared.as_ref().map_or(&[], |prepared| &prepared.entries)
     }
 
-    /// Starts whatever comes next. `known` is what the last push was made from, if that is known.
-    pub fn advance(
-        &mut self,
-        step: &mut Step<'_, Effect>,
-        situation: &Situation<'_>,
-        known: Option<Fingerprint>,
-    ) -> Next {
+    /// Starts whatever comes next.
+    pub fn advance(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>, stock: Stock) -> Next {
         let Situation { view, .. } = situation;
         while self.in_flight == 0 {
             if self.stage != Stage::End && situation.access.values().any(|access| *access == Access::Pending) {
@@ -168,7 +185,7 @@ impl Pass {
                 (Stage::Hold, _, Some(_)) if !step.settings.remote_writes && self.trouble.is_none() => {
                     return Next::LeftOut;
                 }
-                (Stage::Hold, _, Some(prepared)) if self.is_unneeded(situation, &prepared, known) => {
+                (Stage::Hold, _, Some(prepared)) if self.is_unneeded(situation, &prepared, stock) => {
                     return Next::Unneeded;
                 }
                 (Stage::Hold, _, Some(prepared)) if step.settings.remote_writes => {
@@ -185,29 +202,44 @@ impl Pass {
                     let is_new =
                         |entry: &&Entry| self.claimed.contains(&entry.place) && !view.status.records(&entry.place);
                     let unrecorded: Vec<_> = prepared.entries.iter().filter(is_new).cloned().collect();
-                    if !unrecorded.is_empty() {
+                    if !unrecorded.is_empty() || self.outdates_status(situation) {
                         return Next::Record(unrecorded);
                     }
                     self.for_each_store(step, situation, plan, &prepared, true, Effect::Push);
                     // Deleting is done once: the second round only restores.
                     if self.deleted { Stage::End } else { Stage::Remove }
                 }
-                (Stage::Remove, ..) if self.trouble.is_none() && step.settings.remote_writes => {
-                    let stale = self.stale(situation);
-                    let asked_for = self.why == Why::Deleting || (self.why == Why::Edited && self.prepared.is_some());
-                    if !stale.is_empty() && !asked_for {
-                        if situation.sources() != self.sources {
-                            return Next::Overtaken;
-                        } else if step.now < self.began + GRACE {
-                            step.wake_at(self.began + GRACE);
-                            break;
-                        }
+                (Stage::Grace(_) | Stage::Confirm, ..) if situation.sources() != self.sources => Stage::Overtaken,
+                (Stage::Grace(until), plan, _) => {
+                    if step.now < until {
+                        step.wake_at(until);
+                        break;
                     }
-                    self.remove(step, situation, &stale);
-                    Stage::Restore
+                    // The watch may be behind, or hang.
+                    let was_read = self.prepared.is_some() || self.missing.is_some();
+                    if let Some(plan) = plan.as_ref().ok().filter(|plan| was_read && !plan.is_generated()) {
+                        self.read(step, situation, plan);
+                    }
+                    Stage::Confirm
+                }
+                (stage @ (Stage::Remove | Stage::Confirm), ..)
+                    if self.trouble.is_none() && step.settings.remote_writes =>
+                {
+                    let stale = self.stale(situation);
+                    if stale.is_empty() {
+                        Stage::End
+                    } else if stage == Stage::Remove && !self.was_asked_to_remove(situation) {
+                        Stage::Grace(step.now + GRACE)
+                    } else if self.outdates_status(situation) {
+                        return Next::Record(Vec::new());
+                    } else {
+                        self.remove(step, situation, &stale);
+                        Stage::Restore
+                    }
                 }
                 // Two stores, or two keys, can be names for one remote secret, so a deletion may have hit a wanted value.
                 (Stage::Restore, _, Some(_)) if self.deleted => Stage::Rehearse,
+                (Stage::Overtaken, ..) => return Next::Overtaken,
                 _ => return Next::Ended,
             };
         }
@@ -246,22 +278,40 @@ impl Pass {
         if !usable {
             return Some(Stage::Remove);
         }
-        let (stores, spent) = (situation.labelled_stores(), situation.spent(plan));
-        self.run(step, Effect::Prepare { why: self.why, stores, began: self.began, spent });
+        self.read(step, situation, plan);
         Some(Stage::Hold)
     }
 
-    fn is_unneeded(&self, situation: &Situation<'_>, prepared: &Prepared, known: Option<Fingerprint>) -> bool {
-        let same = known.map(|known| known == prepared.inputs(self.stores));
+    fn read(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>, plan: &Plan) {
+        let (stores, spent) = (situation.labelled_stores(), situation.spent(plan));
+        self.run(step, Effect::Prepare { why: self.why, stores, began: self.began, spent });
+    }
+
+    fn is_unneeded(&self, situation: &Situation<'_>, prepared: &Prepared, stock: Stock) -> bool {
+        let same = stock == Stock::MadeFrom(prepared.inputs(self.stores));
         self.trouble.is_none()
             && matches!(self.why, Why::SourceChanged | Why::Started | Why::Retry)
             && match prepared.making {
                 // A failed pass may have left other values behind.
-                Making::Repeatable => same == Some(true) && !situation.is_failing(),
+                Making::Repeatable => same && !situation.is_failing(),
                 // Pushing would change random values, which takes a reason.
-                Making::Fresh => same.unwrap_or(self.why == Why::Started && !situation.modified_since_sync()),
+                Making::Fresh => {
+                    same || (stock == Stock::Unknown && self.why == Why::Started && !situation.modified_since_sync())
+                }
                 Making::Held => false,
             }
+    }
+
+    /// Whether the status vouches for other values than this pass will leave. After a crash, a source that had gone
+    /// back to those would pass for pushed.
+    fn outdates_status(&self, situation: &Situation<'_>) -> bool {
+        let inputs = self.prepared.as_ref().map(|prepared| prepared.inputs(self.stores));
+        self.why != Why::Deleting && situation.view.status.inputs.is_some_and(|vouched| Some(vouched) != inputs)
+    }
+
+    /// What an edit leaves out was meant, unless a selector may be missing something for a moment.
+    fn was_asked_to_remove(&self, situation: &Situation<'_>) -> bool {
+        self.why == Why::Deleting || (self.why == Why::Edited && self.prepared.is_some() && !situation.selects())
     }
 
     /// One effect for each store that has wanted places which are, or are not, `recorded`.

@@ -8,11 +8,11 @@ use bursar_api::{
     store::Capabilities,
 };
 
-use super::{Choice, OUTBOX_PREFIX, Origin, Pick, Plan, View, Why};
+use super::{Choice, OUTBOX_PREFIX, Origin, Pick, Plan, View, Why, pass::Stock};
 use crate::{
     Cause, Fact, Facts, Failure, Id, Key, Need, Settings, Source, Time,
     generator::Used,
-    object::Finalizer,
+    object::{Finalizer, Meta},
     record::digest,
     store::{self, Access},
 };
@@ -34,6 +34,8 @@ pub struct Situation<'a> {
 pub enum Due {
     Now(Why),
     At(Time),
+    /// A failure stands in the status, but nothing calls for a push any more.
+    Recovered,
     Never,
 }
 
@@ -110,6 +112,16 @@ impl<'a> Situation<'a> {
         self.view.deletion == PushDeletionPolicy::Delete
     }
 
+    /// Whether a store or a source is picked by its labels.
+    pub fn selects(&self) -> bool {
+        self.view.stores.iter().any(|choice| matches!(choice.pick, Pick::Labelled(_)))
+            || matches!(self.view.plan, Ok(Plan { origin: Origin::Secrets(Pick::Labelled(_)), .. }))
+    }
+
+    pub fn outbox(&self) -> Option<&'a Meta> {
+        self.facts.get(&self.view.outbox(self.key))?.meta()
+    }
+
     pub fn namespace_is_terminating(&self) -> bool {
         self.facts.get(&namespace(self.key)).and_then(Fact::meta).is_some_and(|meta| meta.deleting)
     }
@@ -152,28 +164,31 @@ impl<'a> Situation<'a> {
     }
 
     /// `sources` is [`Self::sources`] as it was at the last success, if this process has seen one.
-    pub fn due(&self, plan: &Plan, sources: Option<u64>) -> Due {
+    pub fn due(&self, plan: &Plan, sources: Option<u64>, stock: Stock) -> Due {
         let status = &self.view.status;
         let Some(synced) = &status.synced else { return Due::Now(Why::New) };
         if synced.revision != self.view.revision {
             return Due::Now(Why::Edited);
         }
-        let Some(interval) = plan.interval else { return Due::Never };
         // Under `IfNotExists` a new credential would replace nothing.
         let renewal = self.generator.renewal(synced.at).filter(|_| plan.update == UpdatePolicy::Replace);
-        let next = renewal.map_or(synced.at + interval, |renewal| renewal.min(synced.at + interval));
-        if next <= self.now || synced.at > self.now {
-            Due::Now(if renewal == Some(next) { Why::Expiring } else { Why::Interval })
-        } else if plan.is_generated() {
-            Due::At(next) // nothing but its own interval or lease reruns a generator
-        } else if sources.is_some_and(|before| before != self.sources()) {
+        let next = plan.interval.map(|interval| (synced.at + interval).min(renewal.unwrap_or(Time(i64::MAX))));
+        // Nothing but its own interval or lease reruns a generator.
+        let follows = next.is_some() && !plan.is_generated();
+        // A label or an annotation can be taken back, after its pass has failed or was cut short.
+        let can_finish = !plan.is_generated() || self.outbox().is_some();
+        if next.is_some_and(|next| next <= self.now || synced.at > self.now) {
+            Due::Now(if renewal == next { Why::Expiring } else { Why::Interval })
+        } else if follows && sources.is_some_and(|before| before != self.sources()) {
             Due::Now(Why::SourceChanged)
-        } else if self.is_failing() {
+        } else if stock == Stock::Disturbed || (self.is_failing() && can_finish) {
             Due::Now(Why::Retry)
-        } else if sources.is_none() {
+        } else if self.is_failing() {
+            Due::Recovered
+        } else if follows && sources.is_none() {
             Due::Now(Why::Started)
         } else {
-            Due::At(next)
+            next.map_or(Due::Never, Due::At)
         }
     }
 

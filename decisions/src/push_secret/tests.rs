@@ -133,26 +133,126 @@ impl World {
         }
     }
 
+    /// One that has just pushed content 1, from the source at version 7.
+    fn synced(making: Making) -> Self {
+        let mut world = Self::new();
+        world.source(Some(7));
+        let mut effect = world.next(world.prepared(1, making));
+        if effect.take_if(|effect| matches!(effect, Effect::Hold(_))).is_some() {
+            effect = world.next(Some(Outcome::Held(Ok(()))));
+        }
+        let Some(Effect::Push(batch)) = effect else { panic!("{effect:?}") };
+        let done = vec![(batch.places[0].clone(), Change::Written)];
+        assert_eq!(world.next(Some(Outcome::Pushed(Progress { done, failure: None }))), None);
+        assert!(world.status().inputs.is_some());
+        world
+    }
+
+    fn status(&self) -> &Status {
+        &self.board[&own()].push_secret().unwrap().status
+    }
+
+    /// The watch shows the source at this version, just written, or not at all.
+    fn source(&mut self, version: Option<u64>) -> Option<Effect> {
+        let id = Source::Secret.at(Key::new("team", "source"));
+        self.board.remove(&id);
+        if let Some(version) = version {
+            let (meta, modified) = (Meta { version, ..Meta::default() }, Some(self.now + Span::SECOND));
+            self.board.insert(id, Fact::Referent(Referent { meta, modified, ..Referent::default() }.into()));
+        }
+        self.next(None)
+    }
+
+    /// A read that finds `content`, for the places in the record.
+    fn prepared(&self, content: u8, making: Making) -> Option<Outcome> {
+        let (entries, content) = (self.status().record.clone(), Fingerprint([content; 12]).into());
+        Some(Outcome::Prepared(Ok(Prepared { entries, content, making, secrets: 1, as_of: self.now }.into())))
+    }
+
     fn ring(&mut self) -> Option<Effect> {
         self.now = self.state.timer.expect("a timer is set").at;
         self.next(None)
     }
 }
 
+fn gone() -> Option<Outcome> {
+    Some(Outcome::SourceMissing(Failure::new(Cause::NotFound, "gone")))
+}
+
 #[test]
-fn a_missing_source_deletes_only_after_a_grace_in_which_it_did_not_come_back() {
-    for comes_back in [false, true] {
-        let mut world = World::new();
-        let began = world.now;
-        assert!(matches!(world.next(None), Some(Effect::Prepare { why: Why::Started, .. })));
-        assert_eq!(world.next(Some(Outcome::SourceMissing(Failure::new(Cause::NotFound, "gone")))), None);
-        if comes_back {
-            world.board.insert(Source::Secret.at(Key::new("team", "source")), referent(7, false));
-            assert!(matches!(world.next(None), Some(Effect::Prepare { .. })));
+fn a_missing_source_deletes_only_if_it_is_still_missing_a_grace_after_it_was_read() {
+    for (watch_shows_it, read_finds_it) in [(false, false), (true, true), (false, true)] {
+        let mut world = World::synced(Making::Repeatable);
+        assert!(matches!(world.source(None), Some(Effect::Prepare { .. })));
+        world.now = world.now + Span::minutes(1);
+        let read = world.now;
+        assert_eq!(world.next(gone()), None);
+        let again = if watch_shows_it { world.source(Some(8)) } else { world.ring() };
+        assert!(matches!(again, Some(Effect::Prepare { .. })));
+        let after = world.next(if read_finds_it { world.prepared(1, Making::Repeatable) } else { gone() });
+        assert_eq!(matches!(after, Some(Effect::Remove { .. })), !read_finds_it);
+        assert_eq!(world.now - read, Span::seconds(if watch_shows_it { 0 } else { 5 }));
+    }
+}
+
+#[test]
+fn a_source_that_comes_back_as_it_was_is_pushed_again_if_its_values_were_deleted() {
+    for (making, crashes) in [Making::Repeatable, Making::Fresh].into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut world = World::synced(making);
+        let prepared = world.prepared(1, making);
+        world.source(None);
+        world.next(gone());
+        world.ring();
+        assert!(matches!(world.next(gone()), Some(Effect::Remove { .. })));
+        if crashes {
+            world.state = State::default();
         } else {
-            assert!(matches!(world.ring(), Some(Effect::Remove { .. })));
-            assert_eq!(world.now - began, Span::seconds(5));
+            let done = world.status().record.iter().map(|entry| (entry.place.clone(), Change::Deleted)).collect();
+            assert_eq!(world.next(Some(Outcome::Removed(Progress { done, failure: None }))), None);
         }
+        assert!(matches!(world.source(Some(8)), Some(Effect::Prepare { .. })));
+        let next = world.next(prepared);
+        assert!(matches!(next, Some(Effect::Hold(_) | Effect::Rehearse(_) | Effect::Push(_))), "{making:?} {crashes}");
+    }
+}
+
+#[test]
+fn a_source_that_is_reverted_is_pushed_again_if_the_change_may_have_landed() {
+    for crashes in [false, true] {
+        let mut world = World::synced(Making::Repeatable);
+        world.source(Some(8));
+        // It wants a place less, so the pass waits before it deletes that.
+        let changed = world.prepared(2, Making::Repeatable);
+        let other = Place { key: "other".into(), ..world.status().record[0].place.clone() };
+        world.edit(|view| view.status.add([Entry { place: other, detail: Sealed::default() }]));
+        assert!(matches!(world.next(changed), Some(Effect::Push(_))));
+        assert_eq!(world.next(Some(Outcome::Pushed(Progress::default()))), None);
+        if crashes {
+            world.state = State::default();
+        }
+        assert!(matches!(world.source(Some(9)), Some(Effect::Prepare { .. })));
+        assert!(matches!(world.next(world.prepared(1, Making::Repeatable)), Some(Effect::Push(_))), "{crashes}");
+    }
+}
+
+#[test]
+fn a_failure_ends_when_the_annotation_behind_it_is_taken_back() {
+    let generated = Origin::Generator(crate::external_secret::Generator { kind: "UUID".into(), name: "id".into() });
+    for (origin, has_outbox, retries) in [
+        (Origin::Secrets(Pick::Named("source".into())), false, true),
+        (generated.clone(), true, true),
+        (generated, false, false),
+    ] {
+        let mut world = World::new();
+        world.edit(|view| {
+            view.plan = view.plan.clone().map(|plan| Plan { origin, interval: None, ..plan });
+            view.status.ready = Some(Ready::after(None, Time::default(), false, wording::ERRORED, "invalid spec"));
+        });
+        if has_outbox {
+            world.board.insert(world.board[&own()].push_secret().unwrap().outbox(&own().key), referent(3, false));
+        }
+        assert_eq!(matches!(world.next(None), Some(Effect::Prepare { why: Why::Retry, .. })), retries);
+        assert_eq!(world.status().ready.as_ref().unwrap().ok, !retries);
     }
 }
 
