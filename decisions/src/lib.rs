@@ -19,6 +19,7 @@ mod machine;
 pub mod object;
 pub mod push_secret;
 pub mod record;
+mod repairs;
 mod report;
 mod reporter;
 pub mod restart;

@@ -80,6 +80,25 @@ fn merge_waits_for_its_secret_and_two_writers_share_one() {
 }
 
 #[test]
+fn merge_target_that_is_restored_from_a_copy_keeps_its_generated_value_and_is_synced_again() {
+    let scene = scene("restored");
+    plant(&scene, "app");
+    scene.apply("{apiVersion: generators.external-secrets.io/v1alpha1, kind: UUID, metadata: {name: id}, spec: {}}");
+    let entries = json!([{"sourceRef": {"generatorRef": {"kind": "UUID", "name": "id"}}}]);
+    scene.apply_external_secret("app", json!({"target": {"creationPolicy": "Merge"}, "dataFrom": entries}));
+    scene.await_synced("app");
+    let mut copy = scene.object("Secret", "app").unwrap();
+    scene.remove("Secret", "app");
+    scene.await_condition("ExternalSecret", "app", "SecretMissing", "");
+
+    let metadata = copy["metadata"].as_object_mut().unwrap();
+    metadata.retain(|field, _| ["name", "namespace", "labels", "annotations"].contains(&field.as_str()));
+    scene.apply_value(copy.clone());
+    scene.await_synced("app");
+    assert_eq!(scene.object("Secret", "app").unwrap()["data"], copy["data"]);
+}
+
+#[test]
 fn absent_remote_secret_is_handled_by_the_deletion_policy() {
     let scene = scene("deletion");
     let key = scene.put("db", json!({"a": "canary-a"}));

@@ -205,6 +205,39 @@ fn edit_cancels_the_queued_read_and_a_replaced_object_gets_no_stale_write() {
 }
 
 #[test]
+fn damage_to_a_shared_target_is_looked_into_although_another_writer_hashed_over_it() {
+    for (seen_meanwhile, looks) in [("YmFy", false), ("eA==", true)] {
+        let object = synced(json!({"target": {"creationPolicy": "Merge"}}), 1);
+        let (mut rig, _) = started(object, Some(secret("YmFy")), Span::minutes(60));
+        let (target, reporting) = (id(Source::TargetSecret, "app"), rig.effects(fetched(Ok(Product::Unchanged))));
+        assert!(matches!(reporting[..], [Effect::WriteStatus { .. }]), "{reporting:?}");
+        for value in [seen_meanwhile, "YmFy"] {
+            let version = rig.fact(target.clone(), secret(value));
+            assert_eq!(rig.effects(vec![version]), []);
+        }
+        let mut object = synced(json!({"target": {"creationPolicy": "Merge"}}), 1);
+        object["status"]["refreshTime"] = rig.now.to_string().into();
+        let inputs = vec![rig.fact(rig.own.clone(), object), Input::Outcome(Outcome::StatusWritten(Ok(())))];
+        assert_eq!(matches!(rig.effects(inputs)[..], [Effect::Inspect { .. }]), looks);
+    }
+}
+
+#[test]
+fn edit_does_not_cancel_a_write_to_the_object_itself() {
+    let object = |generation, finalizers: &[&str]| {
+        let mut object = synced(json!({"target": {"deletionPolicy": "Delete"}}), generation);
+        object["metadata"]["finalizers"] = json!(finalizers);
+        object
+    };
+    let (mut rig, _) = started(object(1, &[super::spec::FINALIZER]), Some(secret("YmFy")), Span::minutes(60));
+    let stripped = rig.fact(rig.own.clone(), object(1, &[]));
+    assert!(matches!(rig.effects(vec![stripped])[..], [Effect::SetFinalizer { .. }]));
+    let edited = rig.fact(rig.own.clone(), object(2, &[super::spec::FINALIZER]));
+    assert_eq!(rig.step(vec![edited]), []);
+    assert_eq!(why(&rig.effects(vec![Input::Outcome(Outcome::FinalizerSet(Ok(())))])), Some(Why::Edited));
+}
+
+#[test]
 fn store_that_was_deleted_or_replaced_gets_no_status_from_an_earlier_validation() {
     for replaced in [false, true] {
         let mut rig = Rig::<Store>::new(id(Source::SecretStore, "store"));

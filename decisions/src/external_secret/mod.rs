@@ -29,13 +29,9 @@ use crate::{
     Urgency,
     object::Finalizer,
     record::digest,
+    repairs::Repairs,
     store::{self, Access},
 };
-
-/// Repairs that follow each other more closely than [`CALM`] are paced after this many, because something is
-/// fighting over the target.
-const FREE_REPAIRS: u8 = 5;
-const CALM: Span = Span::minutes(1);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ExternalSecret {
@@ -44,7 +40,9 @@ pub struct ExternalSecret {
     /// The [`Situation::circumstances`] in which the last pass failed.
     failed_in: Option<u64>,
     backoff: Backoff,
-    repairs: Backoff,
+    repairs: Repairs,
+    /// The last version of a shared target that was seen altered. Another writer's hash may since hide that.
+    altered: u64,
     unreported: Option<Box<Report>>,
     reporter: Reporter,
 }
@@ -113,6 +111,11 @@ impl Machine for ExternalSecret {
             return;
         }
         crate::restart::order(step, view);
+        let shared =
+            view.plan.iter().filter(|plan| plan.is_shared()).find_map(|plan| facts.get(&plan.target)?.target());
+        if let Some(target) = shared.filter(|target| target.integrity == Integrity::Altered) {
+            self.altered = target.meta.version;
+        }
         self.abandon_outdated_pass(step, view, &access);
         if view.meta.deleting {
             return self.say_farewell(step, view);
@@ -153,6 +156,8 @@ impl ExternalSecret {
         let generated = view.plan.as_ref().is_ok_and(|plan| !plan.generators.is_empty());
         match pass.in_flight {
             None if outdated => self.pass = None,
+            // Cancelling would drop that write's outcome too.
+            _ if self.reporter.in_flight() => {}
             // A read that is queued behind a store's old address must not keep the object from the new one.
             Some(Doing::Fetch) if !generated && (outdated || pass.access != digest(&access)) => {
                 step.cancel();
@@ -187,6 +192,9 @@ impl ExternalSecret {
                 let target = pass.target(situation);
                 if let Some(stamp) = unreported_stamp(situation, target) {
                     self.succeed(step, situation, Urgency::Change, Success::Synced, Some(stamp.synced.clone()));
+                } else if Success::Missing.is(&view.status) && situation.health(target) == Health::Sound {
+                    // It was restored as we left it.
+                    self.succeed(step, situation, Urgency::Change, Success::Synced, None);
                 }
                 // The watch is behind the live read. It wakes us when it catches up; this is in case it does not.
                 self.failed_in = Some(situation.circumstances());
@@ -228,7 +236,10 @@ impl ExternalSecret {
         let dealt_with = target.is_some_and(|target| {
             self.settled.as_ref().is_some_and(|settled| settled.target == Some(target.meta.version))
         });
-        let damage = situation.damage(target).filter(|_| !dealt_with);
+        let unchecked = self.settled.as_ref().and_then(|settled| settled.target).unwrap_or(0) + 1;
+        let hidden = |target: &Target| (unchecked..target.meta.version).contains(&self.altered);
+        let hidden = target.filter(|target| hidden(target) && situation.goes_by_hash(target)).map(|_| Why::Drift(None));
+        let damage = situation.damage(target).filter(|_| !dealt_with).or(hidden);
         let why = match (situation.due(self.settled.as_ref().map(|settled| settled.sources), step.joined), damage) {
             (Due::Now(why @ (Why::New | Why::Edited)), _) | (Due::Now(why), None) => why,
             (Due::Now(why), Some(_)) if situation.health(target) == Health::Untidy => why,
@@ -254,13 +265,10 @@ impl ExternalSecret {
             _ if !why.is_repair() => return Some(why),
             _ => {}
         }
-        if self.repairs.until + CALM < step.now {
-            self.repairs = Backoff::default();
-        }
-        if self.repairs.failures >= FREE_REPAIRS && self.repairs.holds(step) {
+        if self.repairs.hold(step) {
             return None;
         }
-        self.repairs.fail(step.now, Span::seconds(i64::from(self.repairs.failures.saturating_sub(FREE_REPAIRS - 2))));
+        self.repairs.count(step.now);
         Some(why)
     }
 }

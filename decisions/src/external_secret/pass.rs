@@ -110,8 +110,10 @@ impl Pass {
             if let Some((stage, failure)) = live.as_ref().and_then(|live| self.refusal(situation, live)) {
                 return Next::Failed(stage, failure);
             }
-            let ours = repair && live.as_ref().is_some_and(|live| live.written_by_us);
-            let precious = generated || target.and_then(|target| target.stamp_of(view)).is_some();
+            // A copy that was restored has its stamp, and not its field managers.
+            let stamped = target.and_then(|target| target.stamp_of(view)).is_some();
+            let ours = repair && (stamped || live.as_ref().is_some_and(|live| live.written_by_us));
+            let precious = generated || stamped;
             match situation.health(target) {
                 // In a shared target, a sound hash may be another writer's, laid over damage to our keys.
                 Health::Sound if ours && (precious || !plan.is_shared()) => return Next::Unneeded,
@@ -136,13 +138,10 @@ impl Pass {
             });
         let seen = view.meta.seen;
         let fresh_since = view.lineage.as_ref().map_or(seen, |lineage| lineage.not_before(seen, situation.facts));
-        // Sized exactly, since thousands of these can be queued.
-        let mut connections = Vec::with_capacity(situation.access.len());
-        connections.extend(situation.connections().cloned());
         let fetch = Fetch {
             why: self.why.clone(),
             spec: view.spec.clone(),
-            connections,
+            connections: situation.connections().cloned().collect(),
             reads: plan.reads.clone(),
             not_before: if matches!(self.why, Why::New | Why::Edited) { fresh_since } else { self.began },
             began: self.began,

@@ -70,6 +70,11 @@ impl<'a> Situation<'a> {
         }
     }
 
+    /// Whether nothing but the hash of all its data tells of damage to our keys.
+    pub fn goes_by_hash(&self, target: &Target) -> bool {
+        self.plan.is_shared() && self.plan.generators.is_empty() && target.stamp_of(self.view).is_none()
+    }
+
     /// Whether the target calls for a repair, under any refresh policy and window.
     pub fn damage(&self, target: Option<&Target>) -> Option<Why> {
         if matches!(self.plan.creation, CreationPolicy::Orphan | CreationPolicy::None) {

@@ -159,8 +159,9 @@ impl FanOut {
         let (facts, parent, mut survey) = (step.facts, step.object, Survey::default());
         let (children, ours) = (children_of(&parent.source), parent_tag(parent.source.kind(), &parent.key.name));
         let noun = if children == Source::ChildExternalSecret { "external secret" } else { "push secret" };
-        self.attempts.retain(|_, attempt| {
-            matches!(attempt.result, Ok(Some(_))) || step.now < attempt.pause.until + LONGEST_BACKOFF
+        self.attempts.retain(|key, attempt| {
+            let exists = || facts.get(&children.clone().at(key.clone())).is_some();
+            step.now < attempt.pause.until + LONGEST_BACKOFF || (matches!(attempt.result, Ok(Some(_))) && exists())
         });
         let open = facts.of(&Source::Namespace).filter(|(_, fact)| fact.meta().is_some_and(|meta| !meta.deleting));
         for (Key { name: namespace, .. }, _) in open {

@@ -61,6 +61,17 @@ fn what_admission_changed_stays_and_what_others_changed_is_put_back() {
 }
 
 #[test]
+fn nothing_is_remembered_of_a_namespace_that_is_gone() {
+    let (mut state, admitted) = (State::default(), Fingerprint([2; 12]));
+    effects(&mut state, 0, cluster(1));
+    effects(&mut state, 0, vec![child(admitted), ended(Ok(Some(admitted)))]);
+    let others = state.facts.iter().filter(|(id, _)| **id != parent());
+    let gone = others.map(|(id, _)| Input::Fact { id: id.clone(), fact: None, cause: None }).collect();
+    effects(&mut state, 3600, gone);
+    assert!(state.progress.attempts.is_empty());
+}
+
+#[test]
 fn a_refused_child_is_named_in_the_condition_and_tried_again() {
     let mut state = State::default();
     effects(&mut state, 0, cluster(1));

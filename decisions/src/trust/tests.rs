@@ -110,6 +110,29 @@ fn write_that_does_not_stick_is_repeated_only_after_a_back_off() {
     assert_eq!(effects(rig.step(vec![Input::Timer])), started);
 }
 
+#[test]
+fn a_fight_over_a_target_is_paced() {
+    let (mut rig, _) = built(1);
+    let (id, began) = (Kind::ConfigMap.target(&"team-0".into(), &rig.object), rig.now);
+    let target = |version, stamp| {
+        let controller = Some(Controller { uid: "uid".into(), ..Controller::default() });
+        let target = Target { meta: meta(version), bundle: Some("cas".into()), controller, stamp };
+        told(id.clone(), Fact::BundleTarget(Arc::new(target)))
+    };
+    let writes = |actions| effects(actions).iter().any(|effect| matches!(effect, Effect::Write { .. }));
+    let mut waits = Vec::new();
+    for round in 1..=7 {
+        let outcome = Outcome::Delivered { kind: Kind::ConfigMap, namespace: "team-0".into(), result: Ok(()) };
+        rig.step(vec![target(2 * round, STAMP), Input::Outcome(outcome)]);
+        if !writes(rig.step(vec![target(2 * round + 1, Fingerprint::default())])) {
+            rig.now = rig.state.timer.unwrap().at;
+            assert!(writes(rig.step(vec![Input::Timer])));
+        }
+        waits.push((rig.now - began).0 / Span::SECOND.0);
+    }
+    assert_eq!(waits, [0, 0, 0, 0, 0, 1, 3]);
+}
+
 fn cluster_bundle(version: u64, certificates: Vec<Certificate>) -> View {
     let listing = Listing { version, signer: None, labels: Default::default(), anchors: Ok(STAMP.into()) };
     View { meta: meta(version), listing: Arc::new(listing), certificates }

@@ -11,7 +11,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Effect, Kind, LONGEST_BACKOFF, kinds};
-use crate::{Backoff, Cause, Fact, Failure, Key, Name, Sealed, Source, Step, Time, Urgency, record::digest};
+use crate::{
+    Backoff, Cause, Fact, Failure, Key, Name, Sealed, Source, Step, Time, Urgency, record::digest, repairs::Repairs,
+};
 
 /// Effects in flight. It keeps the API server busy, and lets other Bundles have their turn.
 const WINDOW: usize = 32;
@@ -41,6 +43,9 @@ pub struct Delivery {
     attempts: BTreeMap<Place, Attempt>,
     /// Whether an existing target has been changed since that was last asked.
     changed: bool,
+    /// Stands for the bodies that every target has been given. Writing the same again is a repair.
+    completed: u64,
+    repairs: BTreeMap<Place, Repairs>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -79,6 +84,10 @@ impl Goal<'_> {
 
 impl Delivery {
     pub fn advance(&mut self, step: &mut Step<'_, Effect>, goal: &Goal<'_>) -> Standing {
+        let bodies = digest(&goal.bodies);
+        if self.completed != bodies {
+            self.repairs.clear();
+        }
         self.start(step, goal);
         if self.queue.is_empty() && self.running.len() < WINDOW {
             self.survey(step, goal);
@@ -91,6 +100,7 @@ impl Delivery {
         if !self.running.is_empty() || self.attempts.values().any(is_unsure) {
             return Standing::Busy;
         }
+        self.completed = bodies;
         let mut failures = self.attempts.iter().filter_map(|(place, attempt)| Some((place, attempt.failure.as_ref()?)));
         match failures.next() {
             Some((place, failure)) => {
@@ -103,6 +113,9 @@ impl Delivery {
     /// Success backs off too: the watch has yet to show a deletion, or admission may have undone a write.
     pub fn end(&mut self, now: Time, place: Place, result: Result<(), Failure>) {
         self.running.remove(&place);
+        if result.is_ok() {
+            self.repairs.entry(place.clone()).or_default().count(now);
+        }
         let attempt = self.attempts.entry(place).or_default();
         self.changed |= attempt.replaces && result.is_ok();
         attempt.backoff.fail(now, LONGEST_BACKOFF);
@@ -122,6 +135,7 @@ impl Delivery {
         let wanted: BTreeMap<_, _> =
             places.into_iter().filter_map(|place| goal.effect(step, &place).map(|effect| (place, effect))).collect();
         self.attempts.retain(|place, _| wanted.contains_key(place) || self.running.contains(place));
+        self.repairs.retain(|_, repairs| !repairs.are_over(step.now));
         for (place, effect) in wanted {
             if self.may_start(step, &place, &effect) {
                 self.queue.push_back(place);
@@ -131,7 +145,9 @@ impl Delivery {
 
     fn may_start(&self, step: &mut Step<'_, Effect>, place: &Place, effect: &Effect) -> bool {
         let repeated = self.attempts.get(place).filter(|attempt| attempt.effect == digest(effect));
-        !self.running.contains(place) && !repeated.is_some_and(|attempt| attempt.backoff.holds(step))
+        !self.running.contains(place)
+            && !repeated.is_some_and(|attempt| attempt.backoff.holds(step))
+            && !self.repairs.get(place).is_some_and(|repairs| repairs.hold(step))
     }
 
     /// Each place is judged again when its turn comes, so the queue may be older than the content or the facts.
