@@ -82,6 +82,20 @@ fn with_bug(world: &World, write: Write) -> Write {
     }
 }
 
+/// ESO's CRDs prune these.
+fn as_upstream_keeps_it(address: Address<'_>, write: Write) -> Write {
+    match write {
+        Write::Merge(patch) if address.resource.api_version.starts_with("external-secrets.io/") => {
+            let mut patch: Value = serde_json::from_slice(&patch).unwrap();
+            if let Some(Value::Object(status)) = patch.get_mut("status") {
+                status.retain(|field, _| !["observedGeneration", "syncedInputs"].contains(&field.as_str()));
+            }
+            Write::Merge(patch.to_string().into_bytes())
+        }
+        write => write,
+    }
+}
+
 impl Unreliable {
     async fn read<T>(&self, read: impl Future<Output = Result<T>>) -> Result<T> {
         self.0.delay().await;
@@ -146,6 +160,7 @@ impl Cluster for Unreliable {
             self.0.state.lock().writes.push("Event".into());
             return Ok(Json::new());
         }
+        let write = if self.0.seed % 2 == 1 { as_upstream_keeps_it(address, write) } else { write };
         self.change(Request::new(address, Verb::Write(manager.into(), write))).await
     }
 

@@ -12,6 +12,9 @@ mod safety;
 mod user;
 mod world;
 
+use std::thread;
+
+use parking_lot::Mutex;
 use run::simulate;
 use world::Bug;
 
@@ -19,16 +22,23 @@ use world::Bug;
 fn nothing_is_lost_or_leaked_and_everything_converges() {
     let seeds = std::env::var("BURSAR_TEST_SEEDS").unwrap_or("0..200".into());
     let (first, end) = seeds.split_once("..").expect("BURSAR_TEST_SEEDS is a range, such as 0..1000");
-    let (mut steps, mut failures) = (0, Vec::new());
     let range: std::ops::Range<u64> = first.parse().unwrap()..end.parse().unwrap();
-    let trace = tracing_subscriber::fmt().with_env_filter("trace").without_time().with_target(false).with_ansi(false);
-    let _tracing = (range.end - range.start == 1).then(|| tracing::subscriber::set_default(trace.finish()));
-    for seed in range {
-        match simulate(seed, None) {
-            Ok(trace) => steps += trace.len(),
-            Err(violation) => failures.push(format!("seed {seed}: {violation}")),
-        }
-    }
+    let (is_single, range) = (range.end - range.start == 1, Mutex::new(range));
+    let work = || {
+        let trace =
+            tracing_subscriber::fmt().with_env_filter("trace").without_time().with_target(false).with_ansi(false);
+        let _tracing = is_single.then(|| tracing::subscriber::set_default(trace.finish()));
+        let run = |seed| {
+            simulate(seed, None).map(|trace| trace.len()).map_err(|violation| format!("seed {seed}: {violation}"))
+        };
+        std::iter::from_fn(|| range.lock().next()).map(run).collect::<Vec<_>>()
+    };
+    let results: Vec<_> = thread::scope(|scope| {
+        let workers = Vec::from_iter((0..thread::available_parallelism().unwrap().get()).map(|_| scope.spawn(work)));
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    let steps: usize = results.iter().flatten().sum();
+    let failures: Vec<_> = results.into_iter().filter_map(Result::err).collect();
     println!("seeds {seeds}: {steps} records, {} failures", failures.len());
     assert!(failures.is_empty() && steps > 0, "{}", failures[..failures.len().min(12)].join("\n"));
 }

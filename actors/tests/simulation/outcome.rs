@@ -112,7 +112,9 @@ fn pushes(world: &World) -> Result<(), String> {
         let source = data(&world.get(&Resource::SECRET, namespace, "source")).remove("k");
         match key {
             UNOWNED => require(!is_ready(&object), &object, "its destination is not ours")?,
-            "" => require(pushed.is_empty(), &object, &format!("{pushed:?} were orphaned in {namespace}"))?,
+            _ if key.is_empty() || source.is_none() => {
+                require(pushed.is_empty() && !is_ready(&object), &object, &format!("{pushed:?} are in {namespace}"))?
+            }
             _ => require(
                 is_ready(&object) && pushed.len() == 1 && pushed.get(key) == source.as_ref(),
                 &object,

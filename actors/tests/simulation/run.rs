@@ -32,6 +32,10 @@ use crate::{
 const ACTS: u32 = 60;
 /// Longer than the longest back-off.
 const SETTLING: Duration = Duration::from_secs(9 * 60);
+/// Acts that follow each other closely once there are no more faults.
+const BURST: u32 = 20;
+/// Room for one refresh, and too little for a back-off that nothing earned.
+const PROMPTLY: Duration = Duration::from_secs(90);
 /// Later than any time that the in-process cluster takes from the real clock.
 const START: Time = Time::from_seconds(4_000_000_000);
 
@@ -138,7 +142,13 @@ async fn live(world: &World, operator: &Operator, acts: &Cell<u32>) -> Result<()
     if writes.len() > most || writes.iter().any(|write| !refreshes.contains(&&**write)) {
         return Err(format!("it does not go quiet: {writes:?}"));
     }
-    Ok(())
+
+    for _ in 0..BURST {
+        user::act(world);
+        sleep(Duration::from_millis(world.below(150))).await;
+    }
+    sleep(PROMPTLY).await;
+    outcome::check(world).map_err(|violation| format!("with no faults, {violation}"))
 }
 
 /// The log holds no value, and replays both from its start and from its last checkpoint alone.

@@ -66,8 +66,10 @@ fn set_remote(world: &World, owner: &str, key: &str) {
     world.state.lock().remote.insert((owner.into(), key.into()), value);
 }
 
+/// It has few values, so that it often goes back to one.
 fn change_source(world: &World, namespace: &str) {
-    world.put(&Resource::SECRET, namespace, "source", json!({"stringData": {"k": value(world, namespace)}}));
+    let value = format!("canary/{namespace}/{}", world.below(3));
+    world.put(&Resource::SECRET, namespace, "source", json!({"stringData": {"k": value}}));
 }
 
 pub fn act(world: &World) {
@@ -75,7 +77,7 @@ pub fn act(world: &World) {
     let plain = world.pick(&["one", "two"]);
     let any = world.pick(&[plain, plain, GENERATED[0], GENERATED[1]]);
     let number = world.below(1_000_000).to_string();
-    match world.below(32) {
+    match world.below(35) {
         0..=5 => apply_plain(world, namespace, plain),
         6..=8 => apply_generated(world, namespace),
         9 => world.delete(&EXTERNAL_SECRET, namespace, any),
@@ -99,7 +101,8 @@ pub fn act(world: &World) {
             world.put(&PUSH_SECRET, namespace, "push", json!({"spec": spec}));
         }
         24 => world.delete(&PUSH_SECRET, namespace, "push"),
-        25 => change_source(world, namespace),
+        25 | 32 | 33 => change_source(world, namespace),
+        34 => world.delete(&Resource::SECRET, namespace, "source"),
         26 => {
             let spec = json!({"refreshInterval": "1m", "secretStoreRef": {"name": "own"}, "data": [{"secretKey": "fanned", "remoteRef": {"key": KEYS[1]}}]});
             let selectors = json!([{"matchLabels": {"chosen": "yes"}}]);
