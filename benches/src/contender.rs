@@ -3,7 +3,7 @@
 use std::{fmt, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result};
-use bursar_testbed::{Process, Scratch};
+use bursar_testbed::{Process, Scratch, block_on};
 
 use crate::Bench;
 
@@ -20,6 +20,20 @@ pub enum Contender {
 pub struct Running {
     pub process: Process,
     _scratch: Scratch,
+}
+
+impl Running {
+    /// Where bursar says that it listens for `purpose`, such as `metrics`.
+    pub fn url(&self, purpose: &str) -> Result<String> {
+        let (output, announcement) = (self.process.output(), format!("purpose=\"{purpose}\" address="));
+        let address = output.split(&announcement).nth(1).and_then(|rest| rest.lines().next());
+        Ok(format!("http://{}", address.with_context(|| format!("the operator has no {purpose} listener"))?))
+    }
+}
+
+pub fn http_get(url: &str) -> Result<String> {
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+    Ok(block_on(async { client.get(url).send().await?.error_for_status()?.text().await })?)
 }
 
 impl Contender {

@@ -36,7 +36,7 @@ pub enum Counting {
     Nothing,
 }
 
-/// When each ExternalSecret was seen to be Ready, by name. The watch ends when this is dropped.
+/// When each object was seen to be Ready, by name. The watch ends when this is dropped.
 pub struct Sightings {
     pub ready: Arc<Mutex<HashMap<String, Vec<Instant>>>>,
     watch: tokio::task::JoinHandle<Result<()>>,
@@ -80,9 +80,14 @@ impl Stage {
     }
 
     pub fn watch(&self) -> Result<Sightings> {
+        self.watch_kind(EXTERNAL_SECRET)
+    }
+
+    pub fn watch_kind(&self, resource: Resource) -> Result<Sightings> {
+        let query = Query::all(resource);
         let (cluster, ready) = (self.cluster.clone(), Arc::default());
-        let position = block_on(cluster.list(&Query::all(EXTERNAL_SECRET), 1, None))?.resource_version;
-        let watch = block_on(async { Some(tokio::spawn(follow(cluster, position, Arc::clone(&ready)))) });
+        let position = block_on(cluster.list(&query, 1, None))?.resource_version;
+        let watch = block_on(async { Some(tokio::spawn(follow(cluster, query, position, Arc::clone(&ready)))) });
         Ok(Sightings { ready, watch: watch.context("a task can be spawned")? })
     }
 
@@ -126,7 +131,7 @@ impl Sightings {
     pub fn await_ready(&self, count: usize, limit: Duration) -> Result<usize> {
         let start = Instant::now();
         loop {
-            ensure!(!self.watch.is_finished(), "the watch on ExternalSecrets ended");
+            ensure!(!self.watch.is_finished(), "the watch ended");
             let ready = self.ready.lock().len();
             if ready >= count || start.elapsed() > limit {
                 ensure!(ready >= count || limit < PATIENCE, "only {ready} of {count} became Ready");
@@ -150,6 +155,7 @@ impl Drop for Sightings {
 
 async fn follow(
     cluster: Arc<dyn Cluster>,
+    query: Query,
     mut position: u64,
     ready: Arc<Mutex<HashMap<String, Vec<Instant>>>>,
 ) -> Result<()> {
@@ -162,7 +168,7 @@ async fn follow(
         resource_version: String,
     }
     loop {
-        let mut events = cluster.watch(&Query::all(EXTERNAL_SECRET), position).await?;
+        let mut events = cluster.watch(&query, position).await?;
         while let Some(event) = events.try_next().await? {
             let WatchEvent::Applied(object) = event else { continue };
             let Part { metadata, status, .. } = serde_json::from_slice(&object)?;

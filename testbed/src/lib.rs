@@ -4,6 +4,7 @@
 //! process and no scratch folder outlives the test process, even when its owner is held in a static.
 
 mod audit;
+mod browser;
 mod control_plane;
 mod http;
 mod moto;
@@ -14,6 +15,7 @@ mod vault;
 mod wait;
 
 pub use audit::Request;
+pub use browser::visit;
 pub use control_plane::{ADMIN, ControlPlane, Crds, Options};
 pub use http::Response;
 pub use moto::Moto;

@@ -13,10 +13,15 @@ use std::{
 use anyhow::{Result, ensure};
 use bursar_decisions::{Machine, Visitor, record::DecodeError};
 use bursar_history::{Export, Record};
-use bursar_testbed::{Process, Scratch, block_on, eventually_within, free_port};
+use bursar_testbed::{Process, Scratch, eventually_within, free_port};
 use serde_json::{Value, json};
 
-use crate::{Bench, contender::cpu_seconds, report::Report, workload::Workload};
+use crate::{
+    Bench,
+    contender::{cpu_seconds, http_get},
+    report::Report,
+    workload::Workload,
+};
 
 /// The default retention.
 const RETENTION: usize = 256 << 20;
@@ -61,8 +66,7 @@ pub fn run(bench: &Bench) -> Result<Report> {
             report.add("Answer, s", name, timed(&[&["explain", &object, "-n", &namespace], flags].concat())?.0);
         }
         let start = Instant::now();
-        let overview = reqwest::Client::builder().no_proxy().build()?.get(format!("http://{admin}/api/overview"));
-        block_on(async { overview.send().await?.error_for_status()?.bytes().await })?;
+        http_get(&format!("http://{admin}/api/overview"))?;
         let name = if run == 0 { "timeline, opening" } else { "timeline, refreshing" };
         report.add("Answer, s", name, start.elapsed().as_secs_f64());
     }

@@ -5,9 +5,11 @@ mod compare;
 mod engine;
 mod fan_out;
 mod history;
+mod inspection;
 mod issuer_set;
 mod large_cluster;
 mod latency;
+mod push;
 mod render;
 mod shared_reads;
 mod soak;
@@ -27,6 +29,8 @@ pub const SCENARIOS: &[(&str, Scenario)] = &[
     ("latency", latency::run),
     ("shared-reads", shared_reads::run),
     ("fan-out", fan_out::run),
+    ("push", push::run),
+    ("inspection", inspection::run),
     ("engine", engine::run),
     ("render", render::run),
     ("trust", trust::run),

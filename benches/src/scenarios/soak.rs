@@ -10,12 +10,12 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use bursar_cluster::Resource;
-use bursar_testbed::{block_on, eventually_within};
+use bursar_testbed::eventually_within;
 use serde_json::{Value, json};
 
 use crate::{
     Bench,
-    contender::{Contender, cpu_seconds, data_dir},
+    contender::{Contender, cpu_seconds, data_dir, http_get},
     report::{Report, figure},
     stage::{Counting, EXTERNAL_SECRET, PATIENCE, Stage},
     workload::{ES, Workload},
@@ -48,9 +48,7 @@ pub fn run(bench: &Bench) -> Result<Report> {
         Contender::Bursar.start(bench, &stage.kubeconfig(), &[&format!("--log-retention={RETENTION_MIB}Mi")])?;
     sightings.await_ready(workload.objects, PATIENCE)?;
     drop(sightings);
-    let (pid, output) = (operator.process.id(), operator.process.output());
-    let address = output.split("purpose=\"metrics\" address=").nth(1).and_then(|rest| rest.lines().next());
-    let url = format!("http://{}/metrics", address.context("the operator serves no metrics")?);
+    let (pid, url) = (operator.process.id(), operator.url("metrics")? + "/metrics");
 
     let mut churn = Churn { stage: &stage, turns: 0, edited: HashMap::new() };
     let (start, cpu_before, mut samples) = (Instant::now(), cpu_seconds(pid)?, Vec::new());
@@ -61,13 +59,13 @@ pub fn run(bench: &Bench) -> Result<Report> {
             sleep((TURN * churn.turns as u32).saturating_sub(start.elapsed()));
         }
         ensure!(operator.process.status().is_none(), "the operator ended:\n{}", operator.process.output());
-        let gauges = read_gauges(pid, &scrape(&url)?)?;
+        let gauges = read_gauges(pid, &http_get(&url)?)?;
         eprintln!("  {}; {}", start.elapsed().as_secs(), gauges.map(figure).join("; "));
         samples.push(gauges);
     }
     let cpu = (cpu_seconds(pid)? - cpu_before) / start.elapsed().as_secs_f64();
     eventually_within(Duration::from_secs(120), "every Secret to be right", || churn.verify());
-    ensure!(metric(&scrape(&url)?, "bursar_log_dropped_records_total")? == 0.0, "the log dropped records");
+    ensure!(metric(&http_get(&url)?, "bursar_log_dropped_records_total")? == 0.0, "the log dropped records");
 
     let (objects, changes) = (workload.objects, churn.turns * 4);
     let mut report = Report::new(format!("{objects} ExternalSecrets through {changes} changes in {length:?}"));
@@ -155,11 +153,6 @@ fn read_gauges(pid: u32, metrics: &str) -> Result<[f64; GAUGES.len()]> {
 fn metric(text: &str, name: &str) -> Result<f64> {
     let number = text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok());
     number.with_context(|| format!("{name} is missing"))
-}
-
-fn scrape(url: &str) -> Result<String> {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-    Ok(block_on(async { client.get(url).send().await?.error_for_status()?.text().await })?)
 }
 
 /// What is removed meanwhile counts as nothing.

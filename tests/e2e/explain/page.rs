@@ -1,28 +1,12 @@
 //! The timeline page, in headless Chromium, on a daemon that runs on manifests.
 
-use std::{env, fs, os::unix::fs::MetadataExt, process::Command};
-
-use bursar_testbed::{Authority, Process, Scratch, eventually};
+use bursar_testbed::{Authority, Process, Scratch, eventually, visit};
 use serde_json::json;
 
 use super::domain;
-use crate::harness::{ES, assert_no_canary, bursar, http_get, listening, stdout_of};
+use crate::harness::{ES, assert_no_canary, bursar, http_get, listening};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
-
-/// The page's document once its scripts have run.
-fn visit(url: &str) -> String {
-    let profile = Scratch::new();
-    let mut command = Command::new(env::var_os("BURSAR_TEST_CHROMIUM").unwrap_or("chromium".into()));
-    command.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    command.args(["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]);
-    command.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
-    // Chromium refuses to start as root otherwise.
-    command.args((fs::metadata(profile.path()).unwrap().uid() == 0).then_some("--no-sandbox"));
-    command.arg(format!("--user-data-dir={}", profile.path().display()));
-    let output = command.args(["--virtual-time-budget=3000", "--dump-dom", url]).output();
-    stdout_of(&output.expect("Chromium starts; put it on PATH, or name it in BURSAR_TEST_CHROMIUM"), 0)
-}
 
 fn manifests() -> String {
     let external_secret = |name: String, key: &str| {
