@@ -180,7 +180,7 @@ impl Inquiry {
             }
             _ => {
                 let namespaces: Vec<_> = found.iter().map(|account| &account.object.key.namespace).collect();
-                Err(format!("there is a {kind} {name:?} in each of {}; choose with -n", listed(&namespaces)))
+                Err(format!("{kind} {name:?} is in each of {}; choose with -n", listed(&namespaces)))
             }
         }
     }

@@ -37,6 +37,9 @@ pub async fn run(mut arguments: Arguments) -> Result<Verdict> {
     // There is no trust-manager here to get in the way of.
     arguments.settings.trust.trust_namespace.get_or_insert_with(|| "cert-manager".into());
     arguments.settings.read_only = true;
+    if bursar_cluster::manifests::files(&arguments.paths)?.is_empty() {
+        bail!("there is no YAML or JSON file in {:?}", arguments.paths);
+    }
     let cluster = Files::load(arguments.paths)?.cluster;
     let parts = Parts {
         cluster: Arc::new(cluster.clone()),

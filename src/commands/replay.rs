@@ -72,7 +72,7 @@ pub fn run(arguments: &Arguments) -> Result<Verdict> {
     console.printed?;
     origin::warn(&report.damage);
     if options.trace && report.decisions + report.skipped == 0 {
-        bail!("the log holds no step of that object");
+        bail!("the log holds no step of that object{}", options.until.map_or("", |_| " before --until"));
     }
 
     if arguments.output == Format::Text {

@@ -52,6 +52,9 @@ impl Summary {
             ]
         };
         let inputs = self.inputs.iter().map(|input| match condition(input) {
+            Value::Null if input["kind"] == "FederationDomain" => {
+                row(input, "Unserved", "no status: it is not in --operator-namespace, or issuers are off".into())
+            }
             Value::Null => {
                 row(input, "Unserved", "no status: another controller class, or a kind that is turned off".into())
             }

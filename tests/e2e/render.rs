@@ -233,3 +233,12 @@ fn folder_as_people_keep_it_renders_like_a_clean_one_and_a_broken_file_is_locate
     assert!(error.contains("broken.yaml:5"), "{error}");
     assert_no_canary("the error", &error);
 }
+
+#[test]
+fn folder_with_no_manifest_is_an_error() {
+    let scratch = Scratch::new();
+    scratch.write("notes.txt", "nothing");
+    let output = bursar().arg("render").arg(scratch.path()).output().unwrap();
+    stdout_of(&output, 2);
+    assert!(String::from_utf8_lossy(&output.stderr).contains("there is no YAML or JSON file in"));
+}

@@ -52,9 +52,10 @@ impl Finding {
         let (verdict, reason) = match standing {
             None if kind == "Bundle" => (Outcome::Unsupported, "Bundles are served only with --trust-namespace".into()),
             None => (Outcome::Unsupported, format!("the settings turn {kind}s off")),
-            Some((Health::Unserved, _)) => {
-                (Outcome::Unsupported, "it has another class; see --controller-class".into())
-            }
+            Some((Health::Unserved, _)) => (
+                Outcome::Unsupported,
+                "it has another class, or none; see --controller-class and --require-controller-class".into(),
+            ),
             Some((_, Some(diagnosis))) => failure(diagnosis, live),
             _ if targets.iter().any(Change::is_difference) => {
                 (Outcome::Differs, format!("{}{}", describe(&targets), why(live, &targets)))
