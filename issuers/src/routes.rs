@@ -86,7 +86,8 @@ fn token(result: Result<Value, Denial>) -> Response {
                 denial.to_string().replace('"', "'").replace(|c| c == '\\' || !matches!(c, ' '..='~'), "?");
             let body = json!({"error": denial.code(), "error_description": description}).to_string();
             match denial {
-                Denial::TooLarge(_) => json(StatusCode::PAYLOAD_TOO_LARGE, body),
+                // The rest of the body goes unread, so the connection is of no more use.
+                Denial::TooLarge(_) => with(json(StatusCode::PAYLOAD_TOO_LARGE, body), header::CONNECTION, "close"),
                 Denial::Throttled => with(json(StatusCode::TOO_MANY_REQUESTS, body), header::RETRY_AFTER, "1"),
                 Denial::Unavailable(_) => json(StatusCode::SERVICE_UNAVAILABLE, body),
                 _ => json(StatusCode::BAD_REQUEST, body),

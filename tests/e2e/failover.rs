@@ -129,7 +129,9 @@ fn assert_each_random_value_was_written_once(scene: &Scene) {
         writes.entry(request.name).or_default().push(request.verb);
     }
     for name in (0..OBJECTS).filter(|n| n % 4 != 0).map(|n| format!("app-{n}")) {
-        assert_eq!(writes[&name], ["create"], "{name}");
+        // A create whose sender is killed can land, and yet be audited as a failure.
+        let verbs = writes.remove(&name).unwrap_or_default();
+        assert!(verbs.is_empty() || verbs == ["create"], "{name}: {verbs:?}");
         assert_eq!(data_of(&scene.object("Secret", &name).unwrap())["token"].as_str().unwrap().len(), 32);
     }
 }

@@ -17,11 +17,11 @@ use crate::harness::{Scene, VAULT};
 fn fifty_kills_lose_nothing_and_regenerate_nothing() {
     let mut load = Load::new(Scene::new("kills"), &VAULT);
     let (command, mut random) = (load.command(load.data_dir(), &[]), StdRng::seed_from_u64(1));
-    for _ in 0..50 {
+    for round in 0..50 {
         load.turn();
         load.launch(&command);
         // Counted in lines of output, the moments are spread over start-up and syncing on any machine.
-        let lines = random.random_range(1..80);
+        let lines = random.random_range(1..80 + round);
         eventually("the moment to kill", || {
             assert!(load.daemon().status().is_none(), "the daemon ended:\n{}", load.daemon().output());
             load.daemon().output().lines().count() >= lines

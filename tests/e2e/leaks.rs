@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::sweep::Sweep;
-use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, http_get, serve};
+use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, http_get, serve, stdout_of};
 
 const OBJECTS: &str = include_str!("leaks/objects.yaml");
 const IN_AN_ANSWER: &str = "canary-in-an-answer";
@@ -221,7 +221,8 @@ fn no_value_is_in_anything_that_is_emitted_in_any_form() {
         "--target-namespaces=leaks",
     ];
     let mut command = scene.command(scene.data_dir(), &flags);
-    command.envs(["AWS_SECRETSMANAGER_ENDPOINT", "AWS_STS_ENDPOINT"].map(|name| (name, &hostile)));
+    let endpoints = ["AWS_SECRETSMANAGER_ENDPOINT", "AWS_STS_ENDPOINT"].map(|name| (name, &hostile));
+    command.envs(endpoints);
     scene.launch(&command);
     scene.await_ready();
     await_ends(&scene);
@@ -237,11 +238,22 @@ fn no_value_is_in_anything_that_is_emitted_in_any_form() {
     scene.await_data("synced-fake", json!({"password": "canary-value-of-fake"}));
 
     let mut emitted = emitted(&scene);
+    scene.put("db", json!({"password": "canary-value-that-differs"}));
+    for format in ["text", "json"] {
+        let mut diff = bursar();
+        diff.args(["diff", "-o", format, "--loglevel=trace", "--provider-timeout=5s"]).args(&flags[..2]);
+        diff.arg("--kubeconfig").arg(scene.kubeconfig_for("leaks-diff")).envs(endpoints);
+        let output = diff.output().unwrap();
+        assert!(stdout_of(&output, 1).contains("synced-login"));
+        emitted.push((format!("diff as {format}"), [output.stdout, output.stderr].concat()));
+    }
     scene.stop();
     emitted.push(("the daemon's output".into(), scene.daemon().output().into_bytes()));
     let words =
         OBJECTS.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| word.starts_with("canary-"));
-    for canary in words.chain([IN_AN_ANSWER, IN_VAULT, IN_A_TEMPLATE, "canary-value-of-an-editor"]) {
+    for canary in
+        words.chain([IN_AN_ANSWER, IN_VAULT, IN_A_TEMPLATE, "canary-value-of-an-editor", "canary-value-that-differs"])
+    {
         sweep.value(canary, canary.as_bytes());
     }
     tokens.lock().iter().for_each(|token| sweep.value("a JWT", token.rsplit('.').next().unwrap().as_bytes()));

@@ -113,7 +113,7 @@ fn quick_start_stays_on_loopback_and_runs_twice_although_its_ports_are_taken() {
 #[test]
 fn alerts_dashboard_and_manual_name_only_metrics_that_exist() {
     let (scratch, mut command) = (Scratch::new(), bursar());
-    command.current_dir(scratch.path()).args(["run", "--admin-addr=127.0.0.1:0", "--controllers=secrets,trust"]);
+    command.current_dir(scratch.path()).args(["run", "--admin-addr=127.0.0.1:0"]);
     command.args(["--manifests", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart")]);
     let daemon = Process::spawn(&command, scratch.path().join("output"));
     let address = eventually("the daemon to listen", || listening(&daemon.output(), "metrics"));

@@ -36,8 +36,13 @@ fn vault_accepts_an_exchanged_token_and_only_the_granted_get_one() {
         assert_eq!((status, answer["error"].as_str()), (400, Some(*error)), "{answer}");
     }
     let orphan = it.account_token("web", &[&it.site.url("main"), "unseen by the API server's cache"]);
+    let review = json!({"spec": {"token": it.account_token("web", &["probe"]), "audiences": ["probe"]}});
     it.remove("ServiceAccount", "web");
     it.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: web}}");
+    eventually("the API server to forget the old account", || {
+        let answer = it.request("POST", "/apis/authentication.k8s.io/v1/tokenreviews", review.clone());
+        answer.expect("review a token")["status"]["authenticated"] != true
+    });
     assert_eq!(it.site.exchange(it.site.port, &orphan, "relying").1["error"], "invalid_request");
 
     let private: Value =
