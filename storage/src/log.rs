@@ -31,7 +31,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { retention_bytes: 256 << 20, generation_bytes: 4 << 20, buffer_bytes: 16 << 20 }
+        Self { retention_bytes: 256 << 20, generation_bytes: 2 << 20, buffer_bytes: 16 << 20 }
     }
 }
 

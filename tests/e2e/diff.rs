@@ -19,6 +19,11 @@ fn diff(scene: &Scene, flags: &[&str], status: i32) -> BTreeMap<String, (String,
     assert_no_canary("the report", &(text.clone() + &String::from_utf8_lossy(&output.stderr)));
     let requests = scene.requests_of(&user);
     assert!(requests.iter().any(|request| request.resource == "externalsecrets"));
+    assert!(
+        !requests
+            .iter()
+            .any(|request| request.resource == "externalsecrets" && request.verb == "get" && request.name == "same")
+    );
     assert_eq!(requests.into_iter().filter(Request::is_write).collect::<Vec<_>>(), []);
 
     let report: Value = serde_json::from_str(&text).unwrap();

@@ -41,7 +41,9 @@ pub fn run(bench: &Bench) -> Result<Report> {
         time("explain, ms", &last, &|| {
             bursar(&["explain", &format!("es/{last}"), "-n", &namespace, "--from", &admin])
         })?;
-        time("Chromium with the timeline page, ms", &format!("{objects} ready"), &|| Ok(visit(&admin)))?;
+        time("Chromium with the timeline page, ms", &format!("{objects} ready"), &|| {
+            Ok(visit(&admin).replace(',', ""))
+        })?;
         time("Chromium with a blank page, ms", "<html>", &|| Ok(visit("about:blank")))?;
     }
     Ok(report)

@@ -22,7 +22,8 @@ impl ExternalSecret {
         if self.failed_in.take().is_some() {
             self.backoff = Backoff::default();
         }
-        if let Some((_, failure)) = self.pass.take_if(|pass| pass.failed.is_some()).and_then(|pass| pass.failed) {
+        if let Some((_, failure)) = self.pass.take_if(|pass| pass.failed.is_some()).and_then(|pass| Some(*pass.failed?))
+        {
             if self.backoff.failures == 0 {
                 step.event(Event::warning("UpdateFailed", &format!("could not delete secret: {failure}")));
             }

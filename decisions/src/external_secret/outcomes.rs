@@ -15,7 +15,7 @@ pub fn note(step: &mut Step<'_, Effect>, pass: &mut Pass, outcome: Outcome) {
     let Some(doing) = pass.in_flight.take() else { return };
     let result = match outcome {
         Outcome::Fetched(result) => result.map(|fetched| pass.fetched = Some(fetched)),
-        Outcome::Inspected(result) => result.map(|live| pass.inspected = Some(live)),
+        Outcome::Inspected(result) => result.map(|live| pass.inspected = Some(live.map(Box::new))),
         Outcome::Written(result) => result.map(|written| {
             pass.written = Some(written.version);
             announce(step, pass, doing, Some(&written.change));
@@ -32,7 +32,7 @@ pub fn note(step: &mut Step<'_, Effect>, pass: &mut Pass, outcome: Outcome) {
         Err(failure) if failure.cause == Cause::Conflict && pass.conflicts < MOST_CONFLICTS => {
             (pass.conflicts, pass.inspected) = (pass.conflicts + 1, None);
         }
-        Err(failure) => pass.failed = Some((doing, failure)),
+        Err(failure) => pass.failed = Some(Box::new((doing, failure))),
         Ok(()) => {}
     }
 }

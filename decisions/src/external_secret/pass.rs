@@ -27,14 +27,14 @@ pub struct Pass {
     /// Stands for the stores' verdicts when that effect was asked for.
     pub access: u64,
     /// What the last live read of the target found.
-    pub inspected: Option<Option<Live>>,
+    pub inspected: Option<Option<Box<Live>>>,
     pub fetched: Option<Arc<Fetched>>,
     /// The target's resourceVersion after our write.
     pub written: Option<u64>,
     /// Targets deleted so far. The watch may still show them.
     pub deleted: Vec<u64>,
     pub conflicts: u8,
-    pub failed: Option<(Doing, Failure)>,
+    pub failed: Option<Box<(Doing, Failure)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ impl Pass {
     }
 
     pub fn next(&self, situation: &Situation<'_>, settled: Option<&Settled>) -> Next {
-        if let Some((doing, failure)) = &self.failed {
+        if let Some((doing, failure)) = self.failed.as_deref() {
             return Next::Failed(stage(*doing, failure.cause), failure.clone());
         }
         match (&self.fetched, self.written) {

@@ -16,9 +16,9 @@ use anyhow::{Context, Result, bail, ensure};
 use bursar_actors::{
     Operator, Parts,
     secrets::markers,
-    shell::{Clock, Keyring},
+    shell::{Clock, Keyring, identify},
 };
-use bursar_cluster::{Cluster, Query, Scope};
+use bursar_cluster::{Cluster, Json, Query, Scope};
 use bursar_decisions::Key;
 use bursar_history::{Object, overview::Books, parse_kind};
 use bursar_storage::Log;
@@ -62,8 +62,9 @@ pub async fn run(Arguments { kubeconfig, output, mut settings }: Arguments) -> R
     let books = rehearse(&rehearsal, &settings, operator_namespace).await?;
 
     let mut changes = by_writer(rehearsal.take_changes(), &objects);
-    let finding = |(object, live): (&Object, &Value)| {
-        Finding::of(object.clone(), live, books.standing(object), changes.remove(object).unwrap_or_default())
+    let finding = |(object, live): (&Object, &Json)| {
+        let live = serde_json::from_slice(live).unwrap_or_default();
+        Finding::of(object.clone(), &live, books.standing(object), changes.remove(object).unwrap_or_default())
     };
     let mut findings: Vec<_> = objects.iter().map(finding).collect();
     // The worst come last, where a terminal leaves them in view.
@@ -73,7 +74,7 @@ pub async fn run(Arguments { kubeconfig, output, mut settings }: Arguments) -> R
 }
 
 /// Every object that the other operators look after, whether or not bursar's settings cover it.
-async fn inventory(cluster: &dyn Cluster, settings: &Settings) -> Result<BTreeMap<Object, Value>> {
+async fn inventory(cluster: &dyn Cluster, settings: &Settings) -> Result<BTreeMap<Object, Json>> {
     let (mut objects, namespace, mut is_served) = (BTreeMap::new(), settings.only_namespace(), false);
     for crd in bursar_api::crds::all() {
         let (spec, text) = (&crd["spec"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
@@ -92,10 +93,8 @@ async fn inventory(cluster: &dyn Cluster, settings: &Settings) -> Result<BTreeMa
         loop {
             let page = cluster.list(&query, PAGE, next.as_deref()).await?;
             for item in page.items {
-                let mut item: Value = serde_json::from_slice(&item).with_context(|| format!("a {kind} is not JSON"))?;
-                let metadata = item["metadata"].take();
-                objects
-                    .insert(Object::new(actor, &Key::new(text(&metadata["namespace"]), text(&metadata["name"]))), item);
+                let (key, _) = identify(&item).with_context(|| format!("a {kind} has no readable metadata"))?;
+                objects.insert(Object::new(actor, &key), item);
             }
             next = page.next;
             if next.is_none() {
@@ -146,7 +145,7 @@ async fn settle(operator: &Operator, rehearsal: &Rehearsal) {
 
 /// Writes that belong to no listed object are dropped: they are finalizers on the objects themselves, or the targets
 /// of an ExternalSecret whose creation is reported.
-fn by_writer(changes: Vec<Change>, objects: &BTreeMap<Object, Value>) -> BTreeMap<Object, Vec<Change>> {
+fn by_writer(changes: Vec<Change>, objects: &BTreeMap<Object, Json>) -> BTreeMap<Object, Vec<Change>> {
     let external_secrets = objects.keys().filter(|object| object.kind == bursar_decisions::Actor::ExternalSecret);
     let managers: HashMap<_, _> = external_secrets
         .map(|object| ((&object.key.namespace, markers::field_manager(&object.key.name)), object))

@@ -11,10 +11,13 @@ use std::{
 };
 
 use async_trait::async_trait;
-use bursar_actors::secrets::{RESTART, markers};
+use bursar_actors::{
+    secrets::{RESTART, markers},
+    shell::identify,
+};
 use bursar_cluster::{
-    Address, Cluster, Error, ErrorClass, Json, Page, Preconditions, Query, Resource, Result, Subresource, WatchEvent,
-    Write, merge,
+    Address, Cluster, Detail, Error, ErrorClass, Json, Page, Preconditions, Query, Resource, Result, Subresource,
+    WatchEvent, Write, merge,
 };
 use futures::{StreamExt, stream::BoxStream};
 use parking_lot::Mutex;
@@ -30,7 +33,7 @@ const SHOWN_AS_NEW: [&str; 5] = ["ExternalSecret", "PushSecret", "SecretStore", 
 
 pub struct Rehearsal {
     live: Arc<dyn Cluster>,
-    /// `None` was deleted.
+    /// What stands in for the live objects: those written, and those listed as new. `None` was deleted.
     written: Mutex<HashMap<(Resource, String, String), Option<Json>>>,
     changes: Mutex<Vec<Change>>,
     version: AtomicU64,
@@ -111,7 +114,15 @@ impl Cluster for Rehearsal {
 
     async fn list(&self, query: &Query, limit: u32, page: Option<&str>) -> Result<Page> {
         let page = self.ask(self.live.list(query, limit, page)).await?;
-        Ok(Page { items: page.items.into_iter().map(|item| present(&query.resource, item)).collect(), ..page })
+        let items: Vec<_> = page.items.into_iter().map(|item| present(&query.resource, item)).collect();
+        // Each gets a status, which would otherwise take a read of its own.
+        if query.detail == Detail::Whole && SHOWN_AS_NEW.contains(&&*query.resource.kind) {
+            for (item, (key, _)) in items.iter().filter_map(|item| Some((item, identify(item)?))) {
+                let place = place(query.resource.at(&key.namespace, &key.name));
+                self.written.lock().entry(place).or_insert_with(|| Some(item.clone()));
+            }
+        }
+        Ok(Page { items, ..page })
     }
 
     /// What the other operator does meanwhile must not start second passes.

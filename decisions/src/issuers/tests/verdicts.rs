@@ -61,7 +61,7 @@ fn a_change_swaps_and_writes_only_what_it_affects_down_to_the_empty_set() {
     world.add("twin", "https://a.com/7", None);
     world.settle();
     assert_eq!(world.swaps[swaps..], [Swap { domains: vec![("d7".into(), None)], certificates: vec![] }]);
-    assert_eq!(world.status_writes, ["d7", "twin".into()]);
+    assert_eq!(world.status_writes, ["d7", "twin"]);
 
     world.put(id("d7"), None);
     world.settle();
