@@ -85,6 +85,10 @@ fn a_wrong_mount_or_version_is_not_an_absent_secret() {
         assert_fails(client.get("k"), Misconfigured, cause);
         assert_fails(client.find(json!({ "name": { "regexp": "" } })), Misconfigured, cause);
     }
+    for tree in ["data", "metadata"] {
+        let client = v2.setup.connect(json!({ "path": format!("{}/{tree}", v2.mount) }));
+        assert_fails(client.get("k"), Misconfigured, "not its mount");
+    }
 }
 
 #[test]

@@ -75,6 +75,9 @@ struct Revision {
 #[derive(Deserialize)]
 pub(crate) struct Mount {
     pub r#type: String,
+    /// Ends in a slash. Vault describes the engine that a path is in, however deep.
+    #[serde(default)]
+    path: String,
     options: Option<StringMap>,
 }
 
@@ -235,13 +238,14 @@ impl Kv {
             }
             _ if response.mentions(&["versioned K/V"]).is_some() => Err(match self.version {
                 KvVersion::V1 => wrong_version(&place.mount, "v2"),
-                KvVersion::V2 => Error::misconfigured(format!("{:?} is inside an engine, not its mount", place.mount)),
+                KvVersion::V2 => not_a_mount(&place.mount),
             }),
             _ => Err(failure(&response)),
         }
     }
 
-    /// A version 1 engine answers every version 2 path as if the secret were absent.
+    /// A version 1 engine answers every version 2 path as if the secret were absent, and so does version 2 for a
+    /// store whose path ends in `/data`.
     async fn confirm_version(&self, mount: &str) -> Result<()> {
         if self.version == KvVersion::V1 || self.confirmed.lock().contains(mount) {
             return Ok(());
@@ -253,6 +257,9 @@ impl Kv {
             if found.version() != KvVersion::V2 {
                 return Err(wrong_version(mount, "v1"));
             }
+            if !found.path.is_empty() && mount.trim_matches('/').starts_with(&found.path) {
+                return Err(not_a_mount(mount));
+            }
         }
         self.confirmed.lock().insert(mount.into());
         Ok(())
@@ -262,6 +269,10 @@ impl Kv {
     pub async fn describe_mount(&self, mount: &str) -> Result<Response> {
         self.client.send(self.client.request("ReadMount", Method::GET, &["sys/internal/ui/mounts", mount])?).await
     }
+}
+
+fn not_a_mount(path: &str) -> Error {
+    Error::misconfigured(format!("{path:?} is inside an engine, not its mount"))
 }
 
 pub(crate) fn wrong_version(mount: &str, actual: &str) -> Error {
