@@ -41,8 +41,8 @@ fn slot(connection: &Connection) -> Slot {
     (connection.store.clone(), connection.identity.namespace.clone())
 }
 
-fn remove_store(clients: &Mutex<BTreeMap<Slot, Arc<Client>>>, store: &Id) {
-    clients.lock().extract_if((store.clone(), None).., |(id, _), _| id == store).for_each(drop);
+fn remove_store(clients: &mut BTreeMap<Slot, Arc<Client>>, store: &Id) {
+    clients.extract_if((store.clone(), None).., |(id, _), _| id == store).for_each(drop);
 }
 
 type Interceptor = dyn Fn(&Connection, Arc<dyn Provider>) -> Arc<dyn Provider> + Send + Sync;
@@ -116,6 +116,12 @@ impl Clients {
         if let Some(client) = clients.get(&slot).filter(|client| client.connection.identity == connection.identity) {
             return client.clone();
         }
+        // All of a store's clients are for one spec. After an edit, some consumers may never ask for theirs again.
+        let spec = |connection: &Connection| (connection.identity.uid.clone(), connection.identity.generation);
+        let other = clients.range((slot.0.clone(), None)..).next().filter(|((store, _), _)| *store == slot.0);
+        if other.is_some_and(|(_, other)| spec(&other.connection) != spec(connection)) {
+            remove_store(&mut clients, &slot.0);
+        }
         let client = Arc::new(Client {
             connection: connection.clone(),
             reads: Reads::default(),
@@ -146,11 +152,11 @@ impl Clients {
 
     /// Undoes [`Self::keep`].
     pub fn release(&self, store: &Id) {
-        remove_store(&self.kept, store);
+        remove_store(&mut self.kept.lock(), store);
     }
 
     pub fn forget(&self, store: &Id) {
-        remove_store(&self.clients, store);
+        remove_store(&mut self.clients.lock(), store);
         self.release(store);
     }
 

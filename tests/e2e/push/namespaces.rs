@@ -91,7 +91,9 @@ fn a_cluster_store_pushes_with_each_namespaces_login_and_gives_it_up_with_the_la
         let metadata = json!({"name": "source", "namespace": namespace});
         scene.apply_value(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}));
         let (key, stores) = (format!("{namespace}/{name}"), json!([{"kind": "ClusterSecretStore", "name": "all"}]));
-        let spec = json!({"deletionPolicy": "Delete", "secretStoreRefs": stores, "data": [entry("a", &key, "a")]});
+        // Under `Delete`, the last login that worked is kept.
+        let policy = if namespace == "left" { "Delete" } else { "None" };
+        let spec = json!({"deletionPolicy": policy, "secretStoreRefs": stores, "data": [entry("a", &key, "a")]});
         scene.apply_value(push_secret(namespace, name, spec));
         eventually("the push", || stored(&key) == json!({"a": format!("canary-{namespace}")}));
     }
@@ -104,4 +106,8 @@ fn a_cluster_store_pushes_with_each_namespaces_login_and_gives_it_up_with_the_la
         eventually("the logins to be as many as are needed", || logouts() == before + given_up);
     }
     assert_eq!(stored("right/one"), json!({"a": "canary-right"}));
+
+    let auth = json!({"userPass": {"secretRef": {"namespace": "right"}}});
+    scene.patch(ES, "ClusterSecretStore", "", "all", json!({"spec": {"provider": {"vault": {"auth": auth}}}}));
+    eventually("one login to replace that of each namespace", || logouts() >= before + 2);
 }

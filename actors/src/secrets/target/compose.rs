@@ -76,6 +76,9 @@ impl Composer<'_> {
             for place in after.layout.places() {
                 *map_at(&mut object, place) = map_at(&mut original, place).clone();
             }
+            // It tells which lease the data is from.
+            let stamp = map_at(&mut original, ANNOTATIONS).get(&stamp_key).cloned();
+            map_at(&mut object, ANNOTATIONS).extend(stamp.map(|stamp| (stamp_key.clone(), stamp)));
             after = self.snapshot(&mut object)?;
             refusal = Some(Failure::new(
                 Cause::Immutable,
@@ -140,10 +143,12 @@ impl Composer<'_> {
     fn own_keys(&self, before: &Snapshot, stamp: Option<&Stamp>, place: &str) -> BTreeSet<String> {
         let manager = markers::field_manager(&self.writer.name);
         let mut keys = before.keys_of(|other| other == manager, place);
-        // A value that was already there is not recorded as ours by the server.
-        keys.extend(
-            stamp.filter(|_| !place.starts_with("/metadata")).and_then(|stamp| stamp.keys.clone()).unwrap_or_default(),
-        );
+        // A value that was already there is not recorded as ours by the server. One that changed since may be taken.
+        if let Some(stamp) = stamp.filter(|_| !place.starts_with("/metadata")) {
+            let is_intact = stamp.hash_in(before) == stamp.hash;
+            let taken = before.keys_of(|other| !is_intact && other != manager, place);
+            keys.extend(stamp.keys.iter().flatten().filter(|key| !taken.contains(*key)).cloned());
+        }
         keys
     }
 
