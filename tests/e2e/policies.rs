@@ -3,7 +3,7 @@
 use bursar_testbed::eventually;
 use serde_json::{Value, json};
 
-use crate::harness::{Scene, VAULT};
+use crate::harness::{Scene, VAULT, data_of};
 
 const CREATED_BY: &str = "reconcile.external-secrets.io/created-by";
 
@@ -80,22 +80,77 @@ fn merge_waits_for_its_secret_and_two_writers_share_one() {
 }
 
 #[test]
-fn merge_target_that_is_restored_from_a_copy_keeps_its_generated_value_and_is_synced_again() {
+fn merge_target_that_is_restored_from_a_copy_keeps_its_generated_value_and_gets_the_edits_since() {
     let scene = scene("restored");
-    plant(&scene, "app");
     scene.apply("{apiVersion: generators.external-secrets.io/v1alpha1, kind: UUID, metadata: {name: id}, spec: {}}");
-    let entries = json!([{"sourceRef": {"generatorRef": {"kind": "UUID", "name": "id"}}}]);
-    scene.apply_external_secret("app", json!({"target": {"creationPolicy": "Merge"}, "dataFrom": entries}));
-    scene.await_synced("app");
-    let mut copy = scene.object("Secret", "app").unwrap();
-    scene.remove("Secret", "app");
-    scene.await_condition("ExternalSecret", "app", "SecretMissing", "");
+    let generated = json!([{"sourceRef": {"generatorRef": {"kind": "UUID", "name": "id"}}}]);
+    let generated = json!({"target": {"creationPolicy": "Merge"}, "dataFrom": generated});
+    let key = scene.put("db", json!({"a": "canary-a"}));
+    let templated = |text: &str| extract(&key, json!({"creationPolicy": "Merge", "template": {"data": {"out": text}}}));
+    for (name, spec, foreign, edit) in [
+        ("intact", &generated, "Zg==", None),
+        ("untidy", &generated, "Zw==", None),
+        ("edited", &templated("{{ randAlpha 9 }}"), "Zg==", Some(templated("edited"))),
+    ] {
+        plant(&scene, name);
+        scene.apply_external_secret(name, spec.clone());
+        eventually("the merge", || scene.object("Secret", name).unwrap()["data"].as_object().unwrap().len() == 2);
+        scene.await_synced(name);
+        let mut copy = scene.object("Secret", name).unwrap();
+        scene.remove("Secret", name);
+        scene.await_condition("ExternalSecret", name, "SecretMissing", "");
+        if let Some(edit) = &edit {
+            scene.apply_external_secret(name, edit.clone());
+            scene.force_sync(name);
+        }
 
-    let metadata = copy["metadata"].as_object_mut().unwrap();
-    metadata.retain(|field, _| ["name", "namespace", "labels", "annotations"].contains(&field.as_str()));
-    scene.apply_value(copy.clone());
+        let metadata = copy["metadata"].as_object_mut().unwrap();
+        metadata.retain(|field, _| ["name", "namespace", "labels", "annotations"].contains(&field.as_str()));
+        copy["data"]["foreign"] = foreign.into();
+        scene.apply_value(copy.clone());
+        scene.await_synced(name);
+        let expected = if edit.is_some() { json!({"foreign": "f", "out": "edited"}) } else { data_of(&copy) };
+        scene.await_data(name, expected);
+    }
+}
+
+#[test]
+fn key_that_moves_to_another_writer_of_a_shared_target_stays() {
+    let scene = scene("moving");
+    plant(&scene, "shared");
+    let key = scene.put("db", json!({"one": "canary-1", "two": "canary-2"}));
+    let apply = |name: &str, data: Value| {
+        let target = json!({"name": "shared", "creationPolicy": "Merge", "template": {"data": data}});
+        scene.apply_external_secret(name, extract(&key, target));
+    };
+    let random = "{{ randInt 0 1 }}";
+    apply("stamped", json!({"moved": "{{ .one }}", "random": random}));
+    scene.await_data("shared", json!({"foreign": "f", "moved": "canary-1", "random": "0"}));
+    scene.await_synced("stamped");
+
+    let mut scene = scene;
+    scene.stop();
+    scene.edit(
+        "ExternalSecret",
+        "stamped",
+        json!({"spec": {"target": {"template": {"data": {"moved": null, "new": "n"}}}}}),
+    );
+    scene.edit("Secret", "shared", json!({"stringData": {"moved": "canary-2"}}));
+    scene.start(&[]);
+    scene.await_data("shared", json!({"foreign": "f", "moved": "canary-2", "random": "0", "new": "n"}));
+}
+
+#[test]
+fn refused_write_to_an_immutable_secret_leaves_its_stamp() {
+    let scene = scene("frozen-stamp");
+    let key = scene.put("db", json!({"a": "canary-a"}));
+    scene.apply_external_secret("app", extract(&key, json!({"template": {"data": {"a": "{{ randAlpha 20 }}"}}})));
     scene.await_synced("app");
-    assert_eq!(scene.object("Secret", "app").unwrap()["data"], copy["data"]);
+    let before = scene.edit("Secret", "app", json!({"immutable": true}));
+    scene.edit("ExternalSecret", "app", json!({"metadata": {"annotations": {"external-secrets.io/force-sync": "1"}}}));
+    scene.await_condition("ExternalSecret", "app", "SecretSyncedError", "target is immutable");
+    assert!(before["metadata"]["annotations"].to_string().contains("stamp.bursar.dev"));
+    assert_eq!(scene.object("Secret", "app").unwrap()["metadata"]["annotations"], before["metadata"]["annotations"]);
 }
 
 #[test]

@@ -192,8 +192,10 @@ impl ExternalSecret {
                 let target = pass.target(situation);
                 if let Some(stamp) = unreported_stamp(situation, target) {
                     self.succeed(step, situation, Urgency::Change, Success::Synced, Some(stamp.synced.clone()));
-                } else if Success::Missing.is(&view.status) && situation.health(target) == Health::Sound {
-                    // It was restored as we left it.
+                } else if Success::Missing.is(&view.status)
+                    && (pass.written.is_some() || situation.health(target) == Health::Sound)
+                {
+                    // It was restored with our keys as we left them.
                     self.succeed(step, situation, Urgency::Change, Success::Synced, None);
                 }
                 // The watch is behind the live read. It wakes us when it catches up; this is in case it does not.

@@ -112,7 +112,9 @@ impl Pass {
             }
             // A copy that was restored has its stamp, and not its field managers.
             let stamped = target.and_then(|target| target.stamp_of(view)).is_some();
-            let ours = repair && (stamped || live.as_ref().is_some_and(|live| live.written_by_us));
+            // The spec may have been edited while it was missing, which a read finds out and a generator cannot.
+            let trusted = generated || !Success::Missing.is(&view.status);
+            let ours = repair && trusted && (stamped || live.as_ref().is_some_and(|live| live.written_by_us));
             let precious = generated || stamped;
             match situation.health(target) {
                 // In a shared target, a sound hash may be another writer's, laid over damage to our keys.

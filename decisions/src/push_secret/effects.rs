@@ -73,6 +73,8 @@ pub enum Why {
     Deleting,
     /// The lease of a generated credential is about to end.
     Expiring,
+    /// The outbox may hold generated values that only some stores got. No generator is run.
+    Unfinished,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,6 +89,8 @@ pub enum Outcome {
     Discarded(Result<(), Failure>),
     StatusWritten(Result<(), Failure>),
     FinalizerSet(Result<(), Failure>),
+    /// For [`Why::Unfinished`]: the outbox is that of a push which was finished.
+    NothingHeld,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -133,7 +137,7 @@ pub enum Change {
 impl Why {
     pub fn urgency(self) -> Urgency {
         match self {
-            Self::Interval | Self::Started | Self::Retry => Urgency::Refresh,
+            Self::Interval | Self::Started | Self::Retry | Self::Unfinished => Urgency::Refresh,
             Self::New | Self::Edited | Self::SourceChanged | Self::Deleting | Self::Expiring => Urgency::Change,
         }
     }

@@ -38,6 +38,8 @@ pub struct PushSecret {
     settled: Option<Settled>,
     /// Whether a store has been written to since then.
     disturbed: bool,
+    /// The version of the outbox that is known to hold nothing that has yet to be pushed.
+    spent_outbox: Option<u64>,
     failed: Option<Failed>,
     backoff: Backoff,
     unreported: Option<Box<Report>>,
@@ -183,12 +185,13 @@ impl PushSecret {
         if let Some(at) = settled.and_then(|settled| settled.doubted_from) {
             step.wake_at(at);
         }
-        match situation.due(plan, settled.map(|settled| settled.sources), self.stock(view)) {
+        match situation.due(plan, settled.map(|settled| settled.sources), self.stock(view), self.spent_outbox) {
             Due::Now(why) => return self.may_try(step, situation).then_some(why),
             Due::At(next) => step.wake_at(next),
             Due::Recovered => {
                 let message = wording::synced(plan, &view.status.record);
                 self.tell(step, view, Report::default(), true, wording::SYNCED, &message);
+                return None;
             }
             Due::Never => {}
         }
@@ -230,6 +233,7 @@ impl PushSecret {
             }
             Next::Unneeded if situation.is_failing() => self.succeed(step, situation, &pass),
             Next::Unneeded => drop(self.settle(step.now, &pass)),
+            Next::NothingHeld => self.spent_outbox = situation.outbox().map(|outbox| outbox.version),
             Next::Overtaken => self.settled = None,
             Next::Ended => self.conclude(step, situation, *pass),
         }
@@ -289,9 +293,9 @@ impl PushSecret {
         let (Ok(plan), Some(prepared), Some(inputs)) = (&view.plan, &pass.prepared, self.settle(step.now, pass)) else {
             return;
         };
+        self.spent_outbox = situation.outbox().map(|outbox| outbox.version);
         // Where the status cannot say what was pushed, each start has to look. Finding all in order is no news.
-        let only_looked =
-            pass.why == Why::Started && view.status.inputs.is_none() && prepared.making == Making::Repeatable;
+        let only_looked = pass.why == Why::Started && !pass.vouched && prepared.making == Making::Repeatable;
         if only_looked && !pass.changed && pass.forgotten.is_empty() {
             return;
         }

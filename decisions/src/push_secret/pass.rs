@@ -34,6 +34,8 @@ pub struct Pass {
     pub stores: u64,
     pub secrets: usize,
     pub circumstances: u64,
+    /// Whether the status then said what the stores' values are made from.
+    pub vouched: bool,
     /// The effects in flight: one, or one for each store.
     pub in_flight: u32,
     /// What comes after them.
@@ -63,6 +65,7 @@ enum Stage {
     Confirm,
     Restore,
     Overtaken,
+    NothingHeld,
     End,
 }
 
@@ -84,6 +87,7 @@ pub enum Next {
     Unneeded,
     /// What it was about to delete may be wanted again.
     Overtaken,
+    NothingHeld,
     /// Remote writes are off.
     LeftOut,
     Ended,
@@ -99,6 +103,7 @@ impl Pass {
             stores: situation.stores(),
             secrets: situation.secrets(),
             circumstances: situation.circumstances(),
+            vouched: situation.view.status.inputs.is_some(),
             in_flight: 0,
             stage: if why == Why::Deleting { Stage::Remove } else { Stage::Prepare },
             prepared: None,
@@ -131,6 +136,7 @@ impl Pass {
             Outcome::Prepared(Ok(prepared)) => self.prepared = Some(prepared),
             Outcome::Prepared(Err(failure)) | Outcome::Held(Err(failure)) => self.abort(Doing::Prepare, failure),
             Outcome::SourceMissing(failure) => (self.missing, self.stage) = (Some(failure), Stage::Remove),
+            Outcome::NothingHeld => self.stage = Stage::NothingHeld,
             Outcome::Rehearsed(progress) => {
                 let done = self.tally(Doing::Push, progress);
                 self.claimed.extend(done.filter(|(_, change)| *change != Change::Spared).map(|(place, _)| place));
@@ -240,6 +246,7 @@ impl Pass {
                 // Two stores, or two keys, can be names for one remote secret, so a deletion may have hit a wanted value.
                 (Stage::Restore, _, Some(_)) if self.deleted => Stage::Rehearse,
                 (Stage::Overtaken, ..) => return Next::Overtaken,
+                (Stage::NothingHeld, ..) => return Next::NothingHeld,
                 _ => return Next::Ended,
             };
         }

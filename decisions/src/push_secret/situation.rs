@@ -164,7 +164,7 @@ impl<'a> Situation<'a> {
     }
 
     /// `sources` is [`Self::sources`] as it was at the last success, if this process has seen one.
-    pub fn due(&self, plan: &Plan, sources: Option<u64>, stock: Stock) -> Due {
+    pub fn due(&self, plan: &Plan, sources: Option<u64>, stock: Stock, spent_outbox: Option<u64>) -> Due {
         let status = &self.view.status;
         let Some(synced) = &status.synced else { return Due::Now(Why::New) };
         if synced.revision != self.view.revision {
@@ -176,13 +176,15 @@ impl<'a> Situation<'a> {
         // Nothing but its own interval or lease reruns a generator.
         let follows = next.is_some() && !plan.is_generated();
         // A label or an annotation can be taken back, after its pass has failed or was cut short.
-        let can_finish = !plan.is_generated() || self.outbox().is_some();
+        let is_held = self.outbox().is_some_and(|outbox| Some(outbox.version) != spent_outbox);
         if next.is_some_and(|next| next <= self.now || synced.at > self.now) {
             Due::Now(if renewal == next { Why::Expiring } else { Why::Interval })
         } else if follows && sources.is_some_and(|before| before != self.sources()) {
             Due::Now(Why::SourceChanged)
-        } else if stock == Stock::Disturbed || (self.is_failing() && can_finish) {
+        } else if stock == Stock::Disturbed || (self.is_failing() && !plan.is_generated()) {
             Due::Now(Why::Retry)
+        } else if is_held && plan.is_generated() {
+            Due::Now(Why::Unfinished)
         } else if self.is_failing() {
             Due::Recovered
         } else if follows && sources.is_none() {

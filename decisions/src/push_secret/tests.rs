@@ -236,24 +236,41 @@ fn a_source_that_is_reverted_is_pushed_again_if_the_change_may_have_landed() {
 }
 
 #[test]
-fn a_failure_ends_when_the_annotation_behind_it_is_taken_back() {
+fn taking_an_annotation_back_finishes_what_was_begun_and_runs_no_generator() {
+    let named = Origin::Secrets(Pick::Named("source".into()));
     let generated = Origin::Generator(crate::external_secret::Generator { kind: "UUID".into(), name: "id".into() });
-    for (origin, has_outbox, retries) in [
-        (Origin::Secrets(Pick::Named("source".into())), false, true),
-        (generated.clone(), true, true),
-        (generated, false, false),
+    for (origin, ok, has_outbox, expected) in [
+        (&named, false, false, Some(Why::Retry)),
+        (&generated, false, false, None),
+        (&generated, false, true, Some(Why::Unfinished)),
+        (&generated, true, true, Some(Why::Unfinished)),
     ] {
         let mut world = World::new();
         world.edit(|view| {
-            view.plan = view.plan.clone().map(|plan| Plan { origin, interval: None, ..plan });
-            view.status.ready = Some(Ready::after(None, Time::default(), false, wording::ERRORED, "invalid spec"));
+            view.plan = view.plan.clone().map(|plan| Plan { origin: origin.clone(), interval: None, ..plan });
+            view.status.ready = Some(Ready::after(None, Time::default(), ok, wording::ERRORED, "invalid spec"));
         });
         if has_outbox {
             world.board.insert(world.board[&own()].push_secret().unwrap().outbox(&own().key), referent(3, false));
         }
-        assert_eq!(matches!(world.next(None), Some(Effect::Prepare { why: Why::Retry, .. })), retries);
-        assert_eq!(world.status().ready.as_ref().unwrap().ok, !retries);
+        let why = world.next(None).map(|effect| if let Effect::Prepare { why, .. } = effect { why } else { panic!() });
+        assert_eq!(why, expected);
+        if has_outbox {
+            assert!(matches!(world.next(Some(Outcome::NothingHeld)), Some(Effect::Discard(_))));
+        }
+        assert_eq!(world.status().ready.as_ref().unwrap().ok, *origin == generated);
     }
+}
+
+#[test]
+fn a_start_that_finds_other_inputs_and_equal_values_records_the_inputs() {
+    let mut world = World::synced(Making::Repeatable);
+    world.state = State::default();
+    assert!(matches!(world.next(None), Some(Effect::Prepare { why: Why::Started, .. })));
+    assert!(matches!(world.next(world.prepared(2, Making::Repeatable)), Some(Effect::Push(_))));
+    assert_eq!(world.status().inputs, None);
+    assert_eq!(world.next(Some(Outcome::Pushed(Progress::default()))), None);
+    assert!(world.status().inputs.is_some());
 }
 
 #[test]

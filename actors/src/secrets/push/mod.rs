@@ -43,11 +43,11 @@ impl Driver for PushSecrets {
             });
         };
         match effect {
-            Effect::Prepare { stores, began, spent, .. } => {
+            Effect::Prepare { why, stores, began, spent } => {
                 // A generator may mint credentials. The objects of a namespace share a limit.
                 let generated = view.plan.as_ref().is_ok_and(|plan| plan.is_generated());
                 let lane = if generated { Lane::RemoteWrite } else { Lane::Remote }(digest(&object.key.namespace));
-                Task::new(lane, move || prepare::Job { secrets, object, view, stores, began, spent }.run())
+                Task::new(lane, move || prepare::Job { secrets, object, view, why, stores, began, spent }.run())
             }
             Effect::Hold(content) => Task::new(Lane::ApiWrite, async move || {
                 Outcome::Held(hold(&context.api, &object, &view, &content).await)

@@ -11,7 +11,7 @@ use bursar_api::{
 use bursar_cluster::{Query, Resource};
 use bursar_decisions::{
     self as decisions, Cause, Failure, Fingerprint, Id, Sealable, Sealed, Time,
-    push_secret::{Making, OUTBOX_PREFIX, Origin, Outcome, Pick, Place, Plan, Prepared, View},
+    push_secret::{Making, OUTBOX_PREFIX, Origin, Outcome, Pick, Place, Plan, Prepared, View, Why},
 };
 use bursar_providers::Source;
 use bursar_templates::{Engine, Shape, TargetInput};
@@ -51,6 +51,7 @@ pub struct Job {
     pub secrets: Arc<Secrets>,
     pub object: Id,
     pub view: Arc<View>,
+    pub why: Why,
     pub stores: Vec<(Id, StringMap)>,
     pub began: Time,
     pub spent: Option<Time>,
@@ -70,7 +71,8 @@ impl Job {
                 read => read,
             },
         };
-        Outcome::Prepared(async { self.prepare(plan, sources?, &intake).await.map(Arc::new) }.await)
+        let prepared = async { self.prepare(plan, sources?, &intake).await }.await.transpose();
+        prepared.map_or(Outcome::NothingHeld, |result| Outcome::Prepared(result.map(Arc::new)))
     }
 
     /// Live, since an absence can delete remote values.
@@ -115,7 +117,8 @@ impl Job {
         Ok(sources)
     }
 
-    async fn prepare(&self, plan: &Plan, read: Sources, intake: &Intake) -> Result<Prepared, Failure> {
+    /// `None` if only the outbox was to be used, and it has nothing.
+    async fn prepare(&self, plan: &Plan, read: Sources, intake: &Intake) -> Result<Option<Prepared>, Failure> {
         let (context, definition) = (&self.secrets.context, open::<Definition>(&self.view.spec)?);
         let spec: PushSecretSpec = doors::decode_spec(&definition.json)?;
         // Before any generator runs: what it makes would be lost if a source then turned out to be missing.
@@ -134,6 +137,8 @@ impl Job {
             let outbox = outbox.filter(|outbox| Some(outbox.made.whole()) > self.spent);
             if let Some((made, held)) = outbox.and_then(|outbox| Some((outbox.made, outbox.sources()?))) {
                 (sources, making, as_of) = (held, Making::Held, made);
+            } else if self.why == Why::Unfinished {
+                return Ok(None);
             } else {
                 if let Some(generator) = &spec.selector.generator_ref {
                     sources = render(self.generate(generator).await?).await?.0;
@@ -149,7 +154,7 @@ impl Job {
             .map(|(place, item)| record::entry(&place.store, item.data.clone(), &context.keyring))
             .collect();
         let inputs = context.keyring.of(&[&self.view.revision.fingerprint.0, &material.0]);
-        Ok(Prepared { entries, content: Sealed::new(inputs, Content { items, fresh }), making, secrets, as_of })
+        Ok(Some(Prepared { entries, content: Sealed::new(inputs, Content { items, fresh }), making, secrets, as_of }))
     }
 
     async fn generate(&self, generator: &GeneratorRef) -> Result<Sources, Failure> {
