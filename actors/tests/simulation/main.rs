@@ -45,8 +45,10 @@ fn nothing_is_lost_or_leaked_and_everything_converges() {
 
 #[test]
 fn a_seed_decides_every_step() {
-    for seed in 0..5 {
-        assert_eq!(simulate(seed, None), simulate(seed, None), "seed {seed}");
+    for seed in 0..10 {
+        // At the same time, so that anything that two runs share shows.
+        let (twin, trace) = (thread::spawn(move || simulate(seed, None)), simulate(seed, None));
+        assert!(twin.join().unwrap() == trace, "seed {seed}");
     }
 }
 

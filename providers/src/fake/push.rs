@@ -38,7 +38,8 @@ impl Backend for Fake {
     const PROPERTIES: Option<Properties> = Some(Properties::Dotted);
 
     fn address(&self, key: &str) -> String {
-        format!("fake {key}")
+        // Each store has values of its own.
+        format!("fake {:p} {key}", self.pushed)
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<()>>> {
