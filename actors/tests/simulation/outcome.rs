@@ -37,8 +37,11 @@ pub fn check(world: &World) -> Result<(), String> {
         require(has_child == (chosen && !fan_out.is_null()), &fan_out, &format!("its child in {namespace}"))?;
         let wanted = text(&bundle["spec"]["sources"][0]["inLine"]).trim_end();
         let delivered = world.get(&Resource::CONFIG_MAP, namespace, "roots");
+        // A key that someone changed is theirs. It stays when the target is retracted, and is not taken over later.
+        let is_theirs = delivered["data"]["ca.pem"] == TAMPERED
+            && delivered["metadata"]["labels"].as_object().is_none_or(|labels| labels.is_empty());
         require(
-            !chosen || text(&delivered["data"]["ca.pem"]) == wanted,
+            !chosen || text(&delivered["data"]["ca.pem"]) == wanted || (is_theirs && !is_ready(&bundle)),
             &bundle,
             &format!("its target in {namespace}"),
         )?;

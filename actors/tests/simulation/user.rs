@@ -81,7 +81,8 @@ pub fn act(world: &World) {
         0..=5 => apply_plain(world, namespace, plain),
         6..=8 => apply_generated(world, namespace),
         9 => world.delete(&EXTERNAL_SECRET, namespace, any),
-        10 => world.edit(&EXTERNAL_SECRET, namespace, any, json!({"metadata": {"annotations": {"note": number}}})),
+        // Under its own name, since two writers of one target would each copy theirs over the other's.
+        10 => world.edit(&EXTERNAL_SECRET, namespace, any, json!({"metadata": {"annotations": {any: number}}})),
         11 | 12 => world.delete(&Resource::SECRET, namespace, any),
         13 => {
             world.edit(&Resource::SECRET, namespace, world.pick(&[any, SHARED]), json!({"stringData": {any: TAMPERED}}))
@@ -91,6 +92,8 @@ pub fn act(world: &World) {
         16 | 17 => {
             world.edit(&Resource::SECRET, namespace, SHARED, json!({"stringData": {format!("{THEIRS}-{number}"): "x"}}))
         }
+        // An object whose key has long been absent has earned its back-off, so none comes back once all is calm.
+        18 | 19 if world.state.lock().calm => set_remote(world, owner, KEYS[1]),
         18 | 19 => set_remote(world, owner, world.pick(&KEYS[1..])),
         20 => drop(world.state.lock().remote.remove(&(owner.into(), KEYS[2].into()))),
         21 => world.edit(&STORE, namespace, "own", json!({"spec": {"refreshInterval": 60 + world.below(60)}})),
