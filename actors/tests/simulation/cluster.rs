@@ -45,6 +45,7 @@ impl Request {
         let address = Address { resource: &resource, namespace: &namespace, name: &name, subresource };
         let before = (resource == Resource::SECRET || resource == Resource::CONFIG_MAP)
             .then(|| world.get(&resource, &namespace, &name));
+        let deletes = matches!(verb, Verb::Delete(..));
         let result = match verb {
             Verb::Write(manager, write) => now(world.cluster.write(address, &manager, with_bug(world, write))),
             Verb::Delete(uid, resource_version) => {
@@ -55,8 +56,10 @@ impl Request {
         if result.is_ok() {
             world.state.lock().writes.push(format!("{}{}", resource.kind, subresource.map_or("", |_| " status")));
         }
-        if let Some(Err(violation)) =
-            before.map(|before| safety::check(world, &before, &world.get(&resource, &namespace, &name)))
+        let change = before.map(|before| (before, world.get(&resource, &namespace, &name)));
+        // What is written for an owner that was deleted meanwhile is the garbage collector's to take.
+        if let Some((before, after)) = change.filter(|(_, after)| deletes || !after.is_null())
+            && let Err(violation) = safety::check(world, &before, &after)
         {
             world.violate(format!("{} {namespace}/{name}: {violation}", resource.kind));
         }

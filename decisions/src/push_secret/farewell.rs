@@ -18,7 +18,8 @@ impl PushSecret {
             self.advance(step, situation);
         }
         let status = self.unreported.as_ref().map_or_else(|| view.status.clone(), |report| report.applied_to(view));
-        if status.record.is_empty() || !situation.deletes() {
+        self.cleaned_up |= status.record.is_empty();
+        if self.cleaned_up || !situation.deletes() {
             (self.pass, self.unreported) = (None, None);
             return self.set_finalizer(step, view, Finalizer::Release);
         }

@@ -46,6 +46,9 @@ pub struct PushSecret {
     reporter: Reporter,
     /// Paces the deletion of the outbox.
     discarding: Reporter,
+    /// Its deletion has removed every remote value, which the status is never told. Once the finalizer may be gone,
+    /// removing them again could hit those of a successor.
+    cleaned_up: bool,
     /// When it was first seen to hold up the deletion of its namespace.
     leaving_since: Option<Time>,
 }

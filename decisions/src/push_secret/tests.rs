@@ -292,6 +292,18 @@ fn a_source_that_the_watch_never_showed_is_looked_for_again() {
 }
 
 #[test]
+fn nothing_more_is_removed_once_the_finalizer_has_been_released() {
+    let mut world = World::new();
+    world.edit(|view| view.meta.deleting = true);
+    assert!(matches!(world.next(None), Some(Effect::Remove { .. })));
+    let done = vec![(world.status().record[0].place.clone(), Change::Deleted)];
+    let released = world.next(Some(Outcome::Removed(Progress { done, failure: None })));
+    assert!(matches!(released, Some(Effect::SetFinalizer { finalizer: Finalizer::Release, .. })));
+    // The watch has yet to show that it is gone.
+    assert_eq!(world.next(Some(Outcome::FinalizerSet(Ok(())))), None);
+}
+
+#[test]
 fn nothing_is_pushed_until_the_store_holds_its_finalizer() {
     let mut world = World::new();
     world.put_store(store::View { finalizer: Finalizer::Release, ..store_view() });
