@@ -80,6 +80,37 @@ fn merge_waits_for_its_secret_and_two_writers_share_one() {
 }
 
 #[test]
+fn damage_that_another_writer_hashes_over_is_mended_after_a_restart() {
+    let mut scene = scene("hidden");
+    let spec = |key: &str| {
+        let mut spec = extract(key, json!({"name": "shared", "creationPolicy": "CreateOrMerge"}));
+        spec["refreshPolicy"] = "OnChange".into();
+        spec
+    };
+    let keys = ["a", "b"].map(|name| scene.put(name, json!({name: format!("canary-{name}")})));
+    scene.apply_external_secret("a", spec(&keys[0]));
+    scene.apply_external_secret("b", spec(&keys[1]));
+    let all = json!({"a": "canary-a", "b": "canary-b"});
+    scene.await_data("shared", all.clone());
+
+    let edit = |scene: &Scene| drop(scene.edit("Secret", "shared", json!({"stringData": {"a": "x", "b": "y"}})));
+    let delete = |scene: &Scene| scene.remove("Secret", "shared");
+    let damages: [(&dyn Fn(&Scene), _); 2] =
+        [(&edit, json!({"a": "x", "b": "canary-b"})), (&delete, json!({"b": "canary-b"}))];
+    for (damage, half_mended) in damages {
+        scene.await_synced("a");
+        erase(&keys[0]);
+        damage(&scene);
+        scene.await_data("shared", half_mended);
+        scene.await_condition("ExternalSecret", "a", "SecretSyncedError", "");
+        scene.stop();
+        scene.put("a", json!({"a": "canary-a"}));
+        scene.start(&[]);
+        scene.await_data("shared", all.clone());
+    }
+}
+
+#[test]
 fn merge_target_that_is_restored_from_a_copy_keeps_its_generated_value_and_gets_the_edits_since() {
     let scene = scene("restored");
     scene.apply("{apiVersion: generators.external-secrets.io/v1alpha1, kind: UUID, metadata: {name: id}, spec: {}}");

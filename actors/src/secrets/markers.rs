@@ -12,6 +12,7 @@ pub const DATA_HASH: &str = "reconcile.external-secrets.io/data-hash";
 pub const FORCE_SYNC: &str = "external-secrets.io/force-sync";
 pub const MANAGER_PREFIX: &str = "externalsecrets.external-secrets.io/";
 pub const STAMP_PREFIX: &str = "stamp.bursar.dev/";
+pub const CHECKED_BY: &str = "reconcile.bursar.dev/checked-by";
 
 /// Annotations that say who applied an object. On a target they would make that tool claim it, or leak the template.
 pub fn is_tracking(annotation: &str) -> bool {
@@ -26,7 +27,7 @@ pub fn is_tracking(annotation: &str) -> bool {
 }
 
 pub fn is_marker(key: &str) -> bool {
-    [MANAGED, CREATED_BY, DATA_HASH].contains(&key) || key.starts_with(STAMP_PREFIX)
+    [MANAGED, CREATED_BY, DATA_HASH, CHECKED_BY].contains(&key) || key.starts_with(STAMP_PREFIX)
 }
 
 pub fn hash(text: &str) -> String {

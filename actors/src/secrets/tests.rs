@@ -223,6 +223,23 @@ fn damage_to_a_shared_target_is_looked_into_although_another_writer_hashed_over_
 }
 
 #[test]
+fn hash_that_was_renewed_over_a_change_speaks_only_for_the_writers_that_it_names() {
+    for (policy, checked_by, looks) in [
+        ("Merge", None, false),
+        ("Merge", Some("app,other"), false),
+        ("Merge", Some("apple,other"), true),
+        ("CreateOrMerge", Some(""), true),
+        ("Owner", Some("other"), false),
+    ] {
+        let mut target = secret("YmFy");
+        checked_by.inspect(|names| target["metadata"]["annotations"][markers::CHECKED_BY] = (*names).into());
+        let object = synced(json!({"refreshPolicy": "OnChange", "target": {"creationPolicy": policy}}), 1);
+        let (_, effects) = started(object, Some(target), Span::minutes(1));
+        assert_eq!(matches!(effects[..], [Effect::Inspect { .. }]), looks, "{policy} {checked_by:?}: {effects:?}");
+    }
+}
+
+#[test]
 fn edit_does_not_cancel_a_write_to_the_object_itself() {
     let object = |generation, finalizers: &[&str]| {
         let mut object = synced(json!({"target": {"deletionPolicy": "Delete"}}), generation);

@@ -189,7 +189,7 @@ impl Site {
                     *value = json!(
                         value.as_str().filter(|_| by_chance).map_or("set".into(), |it| format!("{} long", it.len()))
                     );
-                } else if path.contains("stamp.bursar.dev/") {
+                } else if path.contains(".bursar.dev/") {
                     *value = json!("set");
                 } else if let Value::String(text) = value {
                     *text = text.replace(self.vault.url(), "VAULT_URL");

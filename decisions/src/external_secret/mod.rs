@@ -41,7 +41,8 @@ pub struct ExternalSecret {
     failed_in: Option<u64>,
     backoff: Backoff,
     repairs: Repairs,
-    /// The last version of a shared target that was seen altered. Another writer's hash may since hide that.
+    /// The last version of a shared target that was seen altered. ESO, as another writer of it, renews the hash
+    /// with no trace of that.
     altered: u64,
     unreported: Option<Box<Report>>,
     reporter: Reporter,

@@ -60,13 +60,18 @@ impl<'a> Situation<'a> {
     pub fn health(&self, target: Option<&Target>) -> Health {
         let Some(target) = target else { return Health::Broken };
         let generated = !self.plan.generators.is_empty();
-        match (target.integrity, target.stamp_of(self.view)) {
+        match (&target.integrity, target.stamp_of(self.view)) {
             (_, Some(stamp)) if !stamp.intact => Health::Broken,
-            (Integrity::Intact, _) => Health::Sound,
+            (Integrity::Intact, _) | (Integrity::IntactFor(_), Some(_)) => Health::Sound,
+            (Integrity::IntactFor(writers), None) if writers.contains(self.name) || !self.plan.is_shared() => {
+                Health::Sound
+            }
             (Integrity::Untidy, _) | (Integrity::Altered, Some(_)) => Health::Untidy,
             // With no stamp, a change to others' keys looks like a change to ours. A guess must not cost a password.
-            (Integrity::Altered, None) if generated && self.plan.is_shared() => Health::Untidy,
-            (Integrity::Altered, None) => Health::Broken,
+            (Integrity::Altered | Integrity::IntactFor(_), None) if generated && self.plan.is_shared() => {
+                Health::Untidy
+            }
+            (Integrity::Altered | Integrity::IntactFor(_), None) => Health::Broken,
         }
     }
 

@@ -87,13 +87,15 @@ pub struct Target {
 }
 
 /// What the markers say of the data.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Integrity {
     #[default]
     Intact,
     /// The hash still fits the keys that were written: others were added, or the managed label was removed.
     Untidy,
     Altered,
+    /// The hash fits, but was renewed over a change. Only these writers have looked at their keys since.
+    IntactFor(Vec<Name>),
 }
 
 /// Written in one request with content that could not be made again, so that it never has to be.
@@ -134,6 +136,12 @@ impl Plan {
     /// Whether keys that others wrote are kept.
     pub fn is_shared(&self) -> bool {
         matches!(self.creation, CreationPolicy::Merge | CreationPolicy::CreateOrMerge)
+    }
+}
+
+impl Integrity {
+    pub fn hash_fits(&self) -> bool {
+        matches!(self, Self::Intact | Self::IntactFor(_))
     }
 }
 

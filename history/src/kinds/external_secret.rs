@@ -90,7 +90,7 @@ impl Passes {
                 }
             }
             (Some(Fact::Target(old)), Some(Fact::Target(new)))
-                if new.integrity != Integrity::Intact && old.content != new.content =>
+                if !new.integrity.hash_fits() && old.content != new.content =>
             {
                 lines.say(Tone::Cause, format!("{} was edited{}", named(&change.id), by(new.edited_by.as_ref())));
             }
@@ -241,7 +241,7 @@ fn staleness(plan: &Plan, synced: Time, now: Time) -> Option<&'static str> {
 pub fn target_state(target: &Target) -> (Health, String) {
     let owner = target.controller.as_ref().map(|owner| format!(", owned by {} {}", owner.kind, owner.name));
     let (health, state) = match target.integrity {
-        Integrity::Intact => (Health::Ready, "as written".into()),
+        Integrity::Intact | Integrity::IntactFor(_) => (Health::Ready, "as written".into()),
         Integrity::Untidy => (Health::Ready, format!("added to{}", by(target.edited_by.as_ref()))),
         Integrity::Altered => (Health::Failing, format!("edited{}", by(target.edited_by.as_ref()))),
     };

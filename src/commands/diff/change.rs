@@ -48,7 +48,7 @@ const DATA: [&str; 3] = ["data.", "binaryData.", "spec.data."];
 const OPENED: [&str; 8] =
     ["", "data.", "binaryData.", "spec.", "spec.data.", "metadata.", "metadata.labels.", "metadata.annotations."];
 /// The server's business, or a consequence of other differences.
-const IGNORED: [&str; 9] = [
+const IGNORED: [&str; 10] = [
     "apiVersion",
     "kind",
     "status",
@@ -57,6 +57,7 @@ const IGNORED: [&str; 9] = [
     "metadata.resourceVersion",
     "metadata.managedFields",
     "metadata.annotations.reconcile.external-secrets.io/data-hash",
+    "metadata.annotations.reconcile.bursar.dev/checked-by",
     "metadata.annotations.trust.cert-manager.io/hash",
 ];
 

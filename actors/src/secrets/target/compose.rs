@@ -15,6 +15,7 @@ use super::{
     Content,
     snapshot::{Layout, Snapshot},
     stamp::Stamp,
+    witnesses::Witnesses,
 };
 use crate::{
     doors,
@@ -86,6 +87,7 @@ impl Composer<'_> {
             ));
         }
         map_at(&mut object, ANNOTATIONS).insert(markers::DATA_HASH.into(), after.hash.as_str().into());
+        self.witness(&mut object, before.as_ref(), refusal.is_none().then_some(&self.writer.name));
         let data_changed = before
             .as_ref()
             .map(|before| before.data != after.data || (after.layout == Layout::Custom && before.hash != after.hash));
@@ -112,12 +114,11 @@ impl Composer<'_> {
         }
     }
 
-    /// If the server defaulted or pruned part of a custom resource, the markers are made to fit what it stored, and
-    /// a stamp keeps later refreshes from undoing that.
+    /// If the server defaulted or pruned part of a custom resource, or a webhook changed a shared target, the markers
+    /// are made to fit what it stored, and a stamp keeps later refreshes and repairs from undoing that.
     pub fn correct(&self, stored: &[u8], content: Option<&Content>) -> Result<Option<Value>, Failure> {
-        let Some(content) = content.filter(|_| Layout::of(&self.plan.target.source) == Layout::Custom) else {
-            return Ok(None);
-        };
+        let is_custom = Layout::of(&self.plan.target.source) == Layout::Custom;
+        let Some(content) = content.filter(|_| is_custom || self.plan.is_shared()) else { return Ok(None) };
         let snapshot = Snapshot::of(&self.plan.target.source, stored)?;
         if snapshot.marked_hash() == Some(&snapshot.hash) {
             return Ok(None);
@@ -275,6 +276,15 @@ impl Composer<'_> {
         if !owners.is_empty() {
             metadata.insert("ownerReferences".into(), json!(owners));
         }
+    }
+
+    /// `writer` is this one, unless its keys could not be put right.
+    fn witness(&self, object: &mut Value, before: Option<&Snapshot>, writer: Option<&Name>) {
+        let annotations = map_at(object, ANNOTATIONS);
+        match self.plan.is_shared().then(|| Witnesses::surviving(before)).flatten() {
+            Some(witnesses) => annotations.insert(markers::CHECKED_BY.into(), witnesses.and(writer).to_string().into()),
+            None => annotations.remove(markers::CHECKED_BY),
+        };
     }
 
     fn stamp(&self, content: &Content, target: &Snapshot, revision: Option<String>) -> Value {

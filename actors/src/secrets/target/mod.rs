@@ -3,6 +3,7 @@
 mod compose;
 mod snapshot;
 mod stamp;
+mod witnesses;
 
 use std::sync::Arc;
 

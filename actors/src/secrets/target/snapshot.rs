@@ -11,7 +11,7 @@ use bursar_decisions::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Content, stamp::Stamp};
+use super::{Content, stamp::Stamp, witnesses::Witnesses};
 use crate::{
     doors::{self, Doorway},
     secrets::markers,
@@ -133,11 +133,13 @@ impl Snapshot {
         self.metadata.annotations.get(markers::DATA_HASH)
     }
 
-    fn integrity(&self) -> Integrity {
+    pub(super) fn integrity(&self) -> Integrity {
         let labelled = self.metadata.labels.get(markers::MANAGED).is_some_and(|value| value == "true");
         let written = || self.hash_of(&self.keys_of(|manager| manager.starts_with(markers::MANAGER_PREFIX), "/data"));
         match self.marked_hash() {
-            Some(marked) if *marked == self.hash && labelled => Integrity::Intact,
+            Some(marked) if *marked == self.hash && labelled => {
+                Witnesses::listed(&self.metadata.annotations).map_or(Integrity::Intact, Witnesses::into_integrity)
+            }
             Some(marked) if *marked == self.hash || *marked == written() => Integrity::Untidy,
             _ => Integrity::Altered,
         }
@@ -149,7 +151,7 @@ impl Snapshot {
             Stamp::all(&self.metadata.annotations).filter_map(|stamp| stamp.fact(&self, doorway.keyring)).collect();
         let others =
             self.metadata.managed_fields.iter().filter(|entry| !entry.manager.starts_with(markers::MANAGER_PREFIX));
-        let edited_by = others.max_by_key(|entry| &entry.time).filter(|_| integrity != Integrity::Intact);
+        let edited_by = others.max_by_key(|entry| &entry.time).filter(|_| !integrity.hash_fits());
         let edited_by = edited_by.map(|entry| entry.manager.as_str().into());
         let controller = self.metadata.controller().map(doors::controller);
         let Self { metadata: Metadata { labels, annotations, finalizers, .. }, data, r#type, immutable, layout, hash } =
