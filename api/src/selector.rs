@@ -80,8 +80,9 @@ fn check_label(key: &str, values: &[String]) -> Result<(), SelectorError> {
         let edge = |c: char| c.is_ascii_alphanumeric();
         text.len() <= limit && text.chars().all(inner) && text.starts_with(edge) && text.ends_with(edge)
     };
+    let is_dns_label = |text: &str| is_word(text, 253) && !text.contains(|c: char| c == '_' || c.is_uppercase());
     let key_is_valid = match key.split_once('/') {
-        Some((prefix, name)) => is_word(prefix, 253) && is_word(name, 63),
+        Some((prefix, name)) => prefix.len() <= 253 && prefix.split('.').all(is_dns_label) && is_word(name, 63),
         None => is_word(key, 63),
     };
     if !key_is_valid {
@@ -195,7 +196,9 @@ mod tests {
 
     #[test]
     fn malformed_selectors_are_refused() {
-        for text in ["a=b c", "=x", "a,,b", "a within (b)", "a in (b", "a=b=c"] {
+        for text in
+            ["a=b c", "=x", "a,,b", "a within (b)", "a in (b", "a=b=c", "Example.com/a", "a_b/c", "a..b/c", "a-.b/c"]
+        {
             assert!(text.parse::<LabelSelector>().is_err(), "{text}");
         }
     }

@@ -13,6 +13,7 @@ use rustls::{
     sign::CertifiedKey,
 };
 use x509_parser::extensions::GeneralName;
+use zeroize::Zeroizing;
 
 use crate::{Error, entry};
 
@@ -22,12 +23,12 @@ pub struct ServingCertificate(pub(crate) Arc<CertifiedKey>);
 impl ServingCertificate {
     /// Also returns what decisions may know of it, with nothing sealed yet.
     pub fn parse(data: &SecretData) -> Result<(Self, Certificate), Error> {
-        let pem = |key| entry(data, key).map(|text| text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text));
+        let pem = |key| entry(data, key).map(|text| Zeroizing::new(bursar_trust::tidy(text)));
         let chain: Vec<_> =
-            CertificateDer::pem_slice_iter(pem("tls.crt")?).collect::<Result<_, _>>().unwrap_or_default();
+            CertificateDer::pem_slice_iter(&pem("tls.crt")?).collect::<Result<_, _>>().unwrap_or_default();
         let summary = chain.first().and_then(|leaf| summarise(leaf));
         let summary = summary.ok_or_else(|| Error(r#"its "tls.crt" is not a PEM certificate"#.into()))?;
-        let key = PrivateKeyDer::from_pem_slice(pem("tls.key")?)
+        let key = PrivateKeyDer::from_pem_slice(&pem("tls.key")?)
             .map_err(|_| Error(r#"its "tls.key" is not an unencrypted PEM private key"#.into()))?;
         Ok((Self::new(chain, key)?, summary))
     }

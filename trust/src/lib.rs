@@ -11,4 +11,4 @@ mod subject;
 
 pub use anchor::{Anchor, Anchors, sha256};
 pub use package::{Package, PackageError};
-pub use pem::{Fault, PemError};
+pub use pem::{Fault, PemError, tidy};

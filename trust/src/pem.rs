@@ -37,6 +37,10 @@ pub enum Fault {
     NotX509,
     #[error("has a negative serial number, which Go programs refuse")]
     NegativeSerial,
+    #[error("is in UTF-16; save it as UTF-8")]
+    Utf16,
+    #[error("follows a comment on the same line; put the line breaks back, or take the comments out")]
+    InComment,
 }
 
 /// A byte-order mark also turns up between blocks, where files were joined.
@@ -80,7 +84,14 @@ fn body(opened: &str) -> Result<(Vec<u8>, &str), Fault> {
 
 /// A line outside the blocks may say anything, unless it is a piece of another block.
 fn check_prose(line: &str) -> Result<(), Fault> {
-    if COMMENTS.iter().any(|mark| line.starts_with(mark)) || !TRACES.iter().any(|trace| line.contains(trace)) {
+    let has_trace = |line: &str| TRACES.iter().any(|trace| line.contains(trace));
+    if line.contains('\0') && has_trace(&line.replace('\0', "")) {
+        return Err(Fault::Utf16);
+    }
+    if let Some(comment) = COMMENTS.iter().find_map(|mark| line.strip_prefix(mark)) {
+        return check_comment(comment);
+    }
+    if !has_trace(line) {
         return Ok(());
     }
     let is_label = |label: &str| label.len() <= 40 && label.chars().all(|c| c.is_ascii_alphanumeric() || c == ' ');
@@ -89,6 +100,24 @@ fn check_prose(line: &str) -> Result<(), Fault> {
         Some((label, _)) if is_label(label) => Fault::OtherType(label.into()),
         _ => Fault::NoBeginning,
     })
+}
+
+/// A block at its start is commented out. One further on may be there only because the line breaks were lost.
+fn check_comment(comment: &str) -> Result<(), Fault> {
+    let is_block = |opened| body(opened).is_ok_and(|(der, _)| x509_parser::parse_x509_certificate(&der).is_ok());
+    let comment = comment.trim_start_matches(|c| is_blank(c) || "#/;".contains(c));
+    if comment.strip_prefix(BEGIN).unwrap_or(comment).split(BEGIN).skip(1).any(is_block) {
+        return Err(Fault::InComment);
+    }
+    Ok(())
+}
+
+/// For a reader that finds a marker only on a line of its own, and skips the rest silently. It undoes indentation, byte
+/// order marks, and the joining of files that have no final line break.
+pub fn tidy(text: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(text).replace("----------BEGIN", "-----\n-----BEGIN");
+    let lines = text.split(['\n', '\r', '\u{feff}']).map(str::trim).filter(|line| !line.is_empty());
+    Vec::from_iter(lines).join("\n").into_bytes()
 }
 
 /// 64 columns, and a line feed after every line.

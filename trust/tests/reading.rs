@@ -31,8 +31,24 @@ fn pasted_pem_gives_the_same_anchors_as_clean_pem() {
         format!("{}{b}", a.trim_end()),
         format!("{b}{a}{b}"),
         format!("{a}{}{b}", prefixed(&retired, "# ")),
+        format!("{a}# {}\n{b}", retired.replace('\n', " ")),
+        format!("# from -----BEGIN CERTIFICATE----- to -----END CERTIFICATE-----\n{clean}"),
     ] {
         assert_eq!(read(&pasted), read(&clean), "{pasted:?}");
+    }
+}
+
+#[test]
+fn tidied_pem_has_each_marker_on_a_line_of_its_own() {
+    let (a, b) = (named("a"), named("b"));
+    let clean = format!("{a}{b}");
+    for saved in [
+        format!("\u{feff}{a}\u{feff}{b}").replace('\n', "\r\n"),
+        format!("{}{b}", a.trim_end()),
+        format!("{}\u{feff}{b}", a.trim_end()),
+        clean.replace('\n', "\r    "),
+    ] {
+        assert_eq!(String::from_utf8(bursar_trust::tidy(saved.as_bytes())).unwrap(), clean.trim_end());
     }
 }
 
@@ -50,6 +66,9 @@ fn damage_is_refused_with_its_position() {
         (without(2), Fault::NotX509),
         (other.replace("-----", "—–"), Fault::NoBeginning),
         (other.replace('\n', "\\n"), Fault::Base64),
+        (format!("# Root\n{other}").replace('\n', " "), Fault::InComment),
+        (format!("# {good}{other}").replace('\n', " "), Fault::InComment),
+        (other.chars().flat_map(|c| [c, '\0']).collect(), Fault::Utf16),
         (format!("ca.crt: {other}"), Fault::NoBeginning),
         (other.replacen('\n', "\nProc-Type: 4,ENCRYPTED\n\n", 1), Fault::Headers),
     ] {

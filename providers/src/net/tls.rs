@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::digest;
 use bursar_gocompat::base64::decode_std;
+use bursar_trust::tidy;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
     client::{
@@ -43,26 +44,20 @@ impl Identity {
 }
 
 pub(crate) fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>> {
-    PrivateKeyDer::from_pem_slice(&unindent(pem))
+    PrivateKeyDer::from_pem_slice(&tidy(pem))
         .map_err(|_| Error::misconfigured("expected an unencrypted private key in PEM"))
 }
 
 /// Reads PEM, or base64 of it. `caBundle` is base64 itself, so there can be two layers.
 pub(crate) fn certificates(text: &[u8]) -> Result<Vec<Certificate>> {
-    let mut text = unindent(text);
+    let mut text = tidy(text);
     for _ in 0..2 {
-        text = decode_std(&text).map(|inner| unindent(&inner)).unwrap_or(text);
+        text = decode_std(&text).map(|inner| tidy(&inner)).unwrap_or(text);
     }
     match Certificate::pem_slice_iter(&text).collect::<std::result::Result<Vec<_>, _>>() {
         Ok(found) if found.iter().any(|one| x509_parser::parse_x509_certificate(one).is_ok()) => Ok(found),
         _ => Err(Error::misconfigured("expected X.509 certificates in PEM")),
     }
-}
-
-/// PEM that was pasted into YAML or saved on Windows.
-fn unindent(text: &[u8]) -> Vec<u8> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect::<Vec<_>>().join(&b'\n')
 }
 
 impl Tls {
