@@ -21,7 +21,7 @@ use super::{
     describe,
     driver::Bundles,
     spec::{self, Definition},
-    target::{Encoded, LABEL, Owned},
+    target::{Encoded, HASH, LABEL, Owned},
     union,
 };
 use crate::{doors, secrets::open};
@@ -56,6 +56,12 @@ struct Object {
     binary_data: StringMap,
 }
 
+struct Read {
+    anchors: Anchors,
+    /// Whether it has the name of the Bundle's targets, and a key that they have.
+    would_be_overwritten: bool,
+}
+
 fn absent(message: impl std::fmt::Display) -> Failure {
     Failure::new(Cause::NotFound, message)
 }
@@ -72,11 +78,14 @@ impl Builder<'_> {
     fn content(&self) -> Result<Content, Failure> {
         let Definition(spec) = &*open(&self.build.spec)?;
         let (mut anchors, mut default_cas) = (union(&self.build.anchors)?, None);
+        let mut in_the_way = BTreeMap::new();
         let mut found = self.build.objects.iter();
         for (index, source) in spec.sources.iter().enumerate() {
             if let Some((kind, reference)) = spec::object_source(source) {
                 for id in found.next().into_iter().flatten() {
-                    anchors.add(&self.read(spec, kind, reference, id)?);
+                    let read = self.read(spec, kind, reference, id)?;
+                    anchors.add(&read.anchors);
+                    in_the_way.extend(read.would_be_overwritten.then(|| (kind, id.key.namespace.clone())));
                 }
             } else if let Some(text) = &source.in_line {
                 anchors.add(&parse(&format!("spec.sources[{index}].inLine"), text.as_bytes())?);
@@ -93,13 +102,15 @@ impl Builder<'_> {
             return Err(absent("couldn't find any valid certificates in bundle"));
         }
         let encoded = encode(spec, &anchors)?;
-        let bodies = spec::templates(&spec.target).map(|(kind, template)| {
-            Ok((kind, encoded.body(&self.bundles.context.keyring, self.name, kind, template)?))
-        });
-        Ok(Content { bodies: bodies.collect::<Result<_, Failure>>()?, certificates: describe(&anchors), default_cas })
+        let mut bodies = Vec::new();
+        for (kind, template) in spec::templates(&spec.target) {
+            let (keyring, spared) = (&self.bundles.context.keyring, in_the_way.remove(&kind));
+            bodies.extend(encoded.bodies(keyring, self.name, kind, template, spared)?.into_iter().map(|it| (kind, it)));
+        }
+        Ok(Content { bodies, certificates: describe(&anchors), default_cas })
     }
 
-    fn read(&self, spec: &BundleSpec, kind: Kind, reference: &ObjectSource, id: &Id) -> Result<Anchors, Failure> {
+    fn read(&self, spec: &BundleSpec, kind: Kind, reference: &ObjectSource, id: &Id) -> Result<Read, Failure> {
         let title = format!("{kind:?} {}", id.key);
         let object: Object = serde_json::from_slice(self.objects.get(id).ok_or_else(|| missing(id))?)
             .map_err(|error| doors::undecodable(&title, &error))?;
@@ -109,11 +120,12 @@ impl Builder<'_> {
         }
         let mut values = object.values(&id.source);
         // What the Bundle wrote itself is no source: a CA that was removed would live on in it.
-        let is_own_target = *id.key.name == *self.name && object.metadata.labels.contains_key(LABEL);
+        let template = spec::templates(&spec.target).find(|(of, _)| *of == kind && *id.key.name == *self.name);
+        let written = || template.iter().map(|(_, it)| &it.key).chain(spec::store_keys(&spec.target));
+        let Metadata { labels, annotations, .. } = &object.metadata;
+        let is_own_target = *id.key.name == *self.name && labels.contains_key(LABEL) && annotations.contains_key(HASH);
         if is_own_target {
-            let written = spec::templates(&spec.target).filter(|(of, _)| *of == kind).map(|(_, it)| &it.key);
-            let owned = Owned::of(&object.metadata).keys;
-            written.chain(spec::store_keys(&spec.target)).chain(&owned).for_each(|key| drop(values.remove(key)));
+            written().cloned().chain(Owned::of(&object.metadata).keys).for_each(|key| drop(values.remove(&key)));
         }
         if let Some(key) = &reference.key {
             values.retain(|other, _| other == key);
@@ -126,11 +138,11 @@ impl Builder<'_> {
             let place = format!("{title} at key {key:?}");
             let held = parse(&place, value.expose())?;
             if held.is_empty() && reference.key.is_some() && value.expose().contains(&0) {
-                return Err(damaged(&place, "it is binary, such as DER or UTF-16, and not PEM text"));
+                return Err(damaged(&place, "it is binary, such as DER, and not PEM text"));
             }
             anchors.add(&held);
         }
-        Ok(anchors)
+        Ok(Read { anchors, would_be_overwritten: template.is_some() && written().any(|key| values.contains_key(key)) })
     }
 }
 

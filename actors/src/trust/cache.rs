@@ -87,7 +87,10 @@ impl TrustCache {
 
     fn catalog(&self) -> Result<Arc<Catalog>, Failure> {
         let fact = self.context.board.get(&Source::TrustBundle.at(Key::default()));
-        let unsynced = || Failure::new(Cause::Unavailable, "ClusterTrustBundle informer has not yet synced");
+        let unsynced = || match self.context.leadership.leads() {
+            true => Failure::new(Cause::Unavailable, "ClusterTrustBundle informer has not yet synced"),
+            false => Failure::new(Cause::Unavailable, "this replica is a standby; ask the holder of the Lease"),
+        };
         fact.as_ref().and_then(Fact::trust_catalog).cloned().ok_or_else(unsynced)
     }
 

@@ -27,7 +27,9 @@ use crate::{
 };
 
 pub const LABEL: &str = "trust.cert-manager.io/bundle";
-const HASH: &str = "trust.cert-manager.io/hash";
+pub const HASH: &str = "trust.cert-manager.io/hash";
+/// Which key store is at which key. Upstream's hash does not tell.
+const FORMATS: &str = "trust.bursar.dev/formats";
 /// No object has this resourceVersion, so an apply that names it creates the target or conflicts. A POST would too,
 /// but would file the keys under an `Update`, from which neither our later applies nor trust-manager's could drop them.
 const ABSENT: u64 = 1;
@@ -60,9 +62,12 @@ impl Owned {
     }
 
     /// Keyed, because the hash covers passwords.
-    fn stamp(&self, keyring: &Keyring, hash: &str) -> Fingerprint {
+    fn stamp(&self, keyring: &Keyring, annotations: &StringMap) -> Fingerprint {
+        let [hash, formats] = [HASH, FORMATS].map(|name| annotations.get(name).map_or("", String::as_str));
         let sets = [&self.keys, &self.labels, &self.annotations];
-        sets.iter().fold(keyring.begin().part(hash), |all, set| all.entries(set.iter().map(|name| (name, "")))).finish()
+        sets.iter()
+            .fold(keyring.begin().part(hash).part(formats), |all, set| all.entries(set.iter().map(|name| (name, ""))))
+            .finish()
     }
 }
 
@@ -76,7 +81,7 @@ fn view(doorway: &Doorway<'_>, metadata: &Metadata) -> Target {
         meta: doorway.meta(metadata),
         bundle: metadata.labels.get(LABEL).filter(|label| **label == **name).map(|_| name.clone()),
         controller: metadata.controller().map(doors::controller),
-        stamp: Owned::of(metadata).stamp(doorway.keyring, metadata.annotations.get(HASH).map_or("", String::as_str)),
+        stamp: Owned::of(metadata).stamp(doorway.keyring, &metadata.annotations),
     }
 }
 
@@ -86,6 +91,8 @@ struct Body {
     annotations: StringMap,
     /// A JSON object with everything but the metadata. It is large, so it is serialised once.
     content: String,
+    /// The namespace in which the target's place is taken by a source.
+    spared: Option<Name>,
 }
 
 impl Sealable for Body {}
@@ -98,22 +105,23 @@ pub struct Encoded<'a> {
 }
 
 impl Encoded<'_> {
-    pub fn body(
+    /// What to write, and then what trust-manager would have written, if that differs. Either is in order.
+    pub fn bodies(
         &self,
         keyring: &Keyring,
         bundle: &str,
         kind: Kind,
         template: &TargetTemplate,
-    ) -> Result<Sealed, Failure> {
+        spared: Option<Name>,
+    ) -> Result<Vec<Sealed>, Failure> {
         let size = self.pem.len() + self.stores.values().map(Vec::len).sum::<usize>();
         if size > MOST_BYTES {
             let message = format_args!("the bundle takes {size} bytes, and a {kind:?} holds {MOST_BYTES} at most");
             return Err(Failure::new(Cause::Content, message));
         }
-        let hash = self.hash(template);
         let (mut labels, mut annotations) = (template.metadata.labels.clone(), template.metadata.annotations.clone());
         labels.insert(LABEL.into(), bundle.into());
-        annotations.insert(HASH.into(), hash.clone());
+        annotations.insert(HASH.into(), self.hash(template));
 
         let mut content = json!({"apiVersion": "v1", "kind": kind.targets().kind()});
         let (pem, binary) = match kind {
@@ -123,12 +131,25 @@ impl Encoded<'_> {
         content["data"][&template.key] = pem.into();
         self.stores.iter().for_each(|(key, store)| content[binary][*key] = BASE64_STANDARD.encode(store).into());
 
-        let owned = Owned {
-            keys: self.stores.keys().copied().chain([&*template.key]).map(Into::into).collect(),
-            labels: labels.keys().cloned().collect(),
-            annotations: annotations.keys().cloned().collect(),
+        let stamp = |annotations: &StringMap| {
+            let keys = self.stores.keys().copied().chain([&*template.key]).map(Into::into).collect();
+            let names = |map: &StringMap| map.keys().cloned().collect();
+            Owned { keys, labels: names(&labels), annotations: names(annotations) }.stamp(keyring, annotations)
         };
-        Ok(Sealed::new(owned.stamp(keyring, &hash), Body { labels, annotations, content: content.to_string() }))
+        let upstreams = self.layout().map(|layout| {
+            let without = stamp(&annotations);
+            annotations.insert(FORMATS.into(), layout);
+            Sealed::from(without)
+        });
+        let ours = Sealed::new(stamp(&annotations), Body { labels, annotations, content: content.to_string(), spared });
+        Ok([ours].into_iter().chain(upstreams).collect())
+    }
+
+    fn layout(&self) -> Option<String> {
+        let AdditionalFormats { jks, pkcs12 } = self.formats?;
+        let jks = jks.iter().map(|store| format!("jks={}", store.key));
+        let places: Vec<_> = jks.chain(pkcs12.iter().map(|store| format!("pkcs12={}", store.key))).collect();
+        (!places.is_empty()).then(|| places.join(","))
     }
 
     /// trust-manager's, so that neither operator rewrites what the other wrote.
@@ -147,6 +168,11 @@ impl Encoded<'_> {
 /// `uid` is the Bundle's.
 pub async fn write(api: &Api, id: &Id, uid: &Name, over: Option<u64>, body: &Sealed) -> Result<(), Failure> {
     let body = open::<Body>(body)?;
+    if body.spared.as_ref() == Some(&id.key.namespace) {
+        let why =
+            "is a source of this Bundle, which would overwrite it; rename one of them, or leave that namespace out";
+        return Err(Failure::new(Cause::Ownership, format_args!("{id} {why}")));
+    }
     let owner = OwnerReference {
         api_version: API_VERSION.into(),
         kind: "Bundle".into(),

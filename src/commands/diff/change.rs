@@ -48,7 +48,7 @@ const DATA: [&str; 3] = ["data.", "binaryData.", "spec.data."];
 const OPENED: [&str; 8] =
     ["", "data.", "binaryData.", "spec.", "spec.data.", "metadata.", "metadata.labels.", "metadata.annotations."];
 /// The server's business, or a consequence of other differences.
-const IGNORED: [&str; 10] = [
+const IGNORED: &[&str] = &[
     "apiVersion",
     "kind",
     "status",
@@ -58,6 +58,7 @@ const IGNORED: [&str; 10] = [
     "metadata.managedFields",
     "metadata.annotations.reconcile.external-secrets.io/data-hash",
     "metadata.annotations.reconcile.bursar.dev/checked-by",
+    "metadata.annotations.trust.bursar.dev/formats",
     "metadata.annotations.trust.cert-manager.io/hash",
 ];
 

@@ -105,6 +105,32 @@ fn bundle_is_delivered_repaired_rotated_and_cleaned_up() {
 }
 
 #[test]
+fn source_with_the_bundles_name_is_never_overwritten_and_a_change_of_format_is_written() {
+    let mut scene = Scene::cluster_wide("home", Options::default());
+    scene.start(&["--trust-namespace=home", "--target-namespaces=default,home"]);
+    let mut source = config_map("home", "corp", json!({"ca": ca("corp")}));
+    source["metadata"]["labels"] = json!({LABEL: "corp"});
+    let source = scene.apply_value(source);
+    let sources = json!([{"configMap": {"name": "corp", "includeAllKeys": true}}, {"inLine": ca("other")}]);
+    for (format, magic) in [("jks", "/u3+7"), ("pkcs12", "MI")] {
+        let store = json!({format: {"key": "store", "password": "changeit"}});
+        scene.apply_value(bundle(
+            "corp",
+            sources.clone(),
+            json!({"configMap": {"key": "ca"}, "additionalFormats": store}),
+        ));
+        eventually(&format!("a store in {format}"), || {
+            await_anchors(&scene, "default", "corp", "corp other")["binaryData"]["store"]
+                .as_str()
+                .unwrap()
+                .starts_with(magic)
+        });
+        scene.await_condition("Bundle", "corp", "SyncConfigMapTargetFailed", "is a source of this Bundle");
+    }
+    assert_eq!(scene.get("v1", "ConfigMap", "home", "corp"), Some(source));
+}
+
+#[test]
 fn takeover_rewrites_nothing_and_an_anchor_leaves_when_it_expires() {
     let mut scene = Scene::cluster_wide("home", Options::default());
     let pem = ca("kept");

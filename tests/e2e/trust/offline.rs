@@ -47,6 +47,8 @@ fn each_source_gives_its_anchors_or_says_what_is_wrong() {
     let home = |name, data| config_map("cert-manager", name, data);
     let mut binary = home("binary", json!({"text": ca("b")}));
     binary["binaryData"] = json!({"pem": BASE64_STANDARD.encode(ca("c")), "der": "MIIAAA=="});
+    let mut own_target = home("own-target", json!({"ca": ca("removed")}));
+    own_target["metadata"]["annotations"] = json!({"trust.cert-manager.io/hash": "earlier"});
     let mut objects = vec![
         labelled(home("one", json!({"pem": a, "readme": "no certificate here"})), json!({"set": "x"})),
         labelled(binary, json!({"set": "x"})),
@@ -55,10 +57,7 @@ fn each_source_gives_its_anchors_or_says_what_is_wrong() {
         cluster_bundle("a.test:ca:e", json!({}), &ca("e")),
         cluster_bundle("broken", json!({}), &a[..200]),
         // An earlier target in the trust namespace, which its Bundle's selector matches.
-        labelled(
-            home("own-target", json!({"ca": ca("removed")})),
-            json!({"set": "y", "trust.cert-manager.io/bundle": "own-target"}),
-        ),
+        labelled(own_target, json!({"set": "y", "trust.cert-manager.io/bundle": "own-target"})),
         plain(
             "own-target",
             json!([{"inLine": a}, {"configMap": {"selector": {"matchLabels": {"set": "y"}}, "includeAllKeys": true}}]),

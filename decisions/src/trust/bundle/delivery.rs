@@ -68,8 +68,9 @@ impl Goal<'_> {
             return None;
         }
         let ours = target.filter(|target| target.is_controlled_by(self.uid));
+        let is_wanted = |stamp| self.bodies.iter().any(|(of, body)| of == kind && body.fingerprint == stamp);
         match (body, ours) {
-            (Some(body), Some(target)) if target.stamp == body.fingerprint => None,
+            (Some(_), Some(target)) if is_wanted(target.stamp) => None,
             (Some(body), _) => {
                 let over = target.filter(|target| target.yields_to(self.uid)).map(|target| target.meta.version);
                 Some(Effect::Write { kind: *kind, namespace: namespace.clone(), over, body: body.clone() })

@@ -62,7 +62,8 @@ pub struct Target {
 /// What a build makes, once for all namespaces.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Content {
-    /// The fingerprint of each is the [`Target::stamp`] of a target that holds it.
+    /// The fingerprint of each is the [`Target::stamp`] of a target that holds it. The first of a kind is the one to
+    /// write; a target that holds a later one is left as it is.
     pub bodies: Vec<(Kind, Sealed)>,
     pub certificates: Vec<Certificate>,
     pub default_cas: Option<Name>,
