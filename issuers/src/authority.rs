@@ -59,6 +59,8 @@ pub struct Authority {
     pub(crate) reviews: Semaphore,
     /// Anyone can cause an anonymous refusal, and must not be able to push history out of the log with them.
     anonymous_records: Rate,
+    /// Nor must any pod. They are counted apart, so that anonymous ones cannot hide these.
+    refusal_records: Rate,
     unrecorded: AtomicU64,
     granted: AtomicU64,
     refused: AtomicU64,
@@ -117,6 +119,7 @@ impl Authority {
             requests: Requests::new(options.rate),
             reviews: Semaphore::new(CONCURRENT_REVIEWS),
             anonymous_records: Rate::new(1, Span::minutes(1)),
+            refusal_records: Rate::new(1, Span::minutes(10)),
             unrecorded: AtomicU64::new(0),
             granted: AtomicU64::new(0),
             refused: AtomicU64::new(0),
@@ -150,30 +153,41 @@ impl Authority {
         audiences: &[Name],
         latest: Time,
     ) -> Result<Token, Denial> {
-        let (result, decision) = match self.sign(domain, account, audiences, latest) {
-            Ok((token, decision)) => (Ok(token), decision),
-            Err(denial) => (Err(denial.clone()), refusal(&denial, 0)),
+        let record = |decision| {
+            let (domain, account, audiences) = (domain.clone(), Some(account.clone()), audiences.to_vec());
+            self.backend.record(TokenRecord { domain, channel, account, audiences, decision });
         };
-        if result.is_ok() { &self.granted } else { &self.refused }.fetch_add(1, Relaxed);
-        let (domain, account, audiences) = (domain.clone(), Some(account.clone()), audiences.to_vec());
-        self.backend.record(TokenRecord { domain, channel, account, audiences, decision });
-        result
+        match self.sign(domain, account, audiences, latest) {
+            Ok((token, decision)) => {
+                self.granted.fetch_add(1, Relaxed);
+                record(decision);
+                Ok(token)
+            }
+            Err(denial) => {
+                if let Some(decision) = self.refusal(&denial, &self.refusal_records) {
+                    record(decision);
+                }
+                Err(denial)
+            }
+        }
     }
 
     pub(crate) fn refuse_anonymous(&self, domain: &Key, channel: Channel, denial: &Denial) {
-        self.refused.fetch_add(1, Relaxed);
-        if !self.anonymous_records.admits(self.backend.now()) {
-            self.unrecorded.fetch_add(1, Relaxed);
-            return;
+        if let Some(decision) = self.refusal(denial, &self.anonymous_records) {
+            let domain = domain.clone();
+            self.backend.record(TokenRecord { domain, channel, account: None, audiences: Vec::new(), decision });
         }
-        let decision = refusal(denial, self.unrecorded.swap(0, Relaxed));
-        self.backend.record(TokenRecord {
-            domain: domain.clone(),
-            channel,
-            account: None,
-            audiences: Vec::new(),
-            decision,
-        });
+    }
+
+    /// Counts it, and gives what to record if `rate` has room.
+    fn refusal(&self, denial: &Denial, rate: &Rate) -> Option<TokenDecision> {
+        self.refused.fetch_add(1, Relaxed);
+        if !rate.admits(self.backend.now()) {
+            self.unrecorded.fetch_add(1, Relaxed);
+            return None;
+        }
+        let unrecorded = self.unrecorded.swap(0, Relaxed);
+        Some(TokenDecision::Refused { error: denial.code().into(), why: denial.to_string().into(), unrecorded })
     }
 
     fn sign(
@@ -226,7 +240,3 @@ impl Authority {
 
 /// Those that [`Authority::sign`] writes.
 pub(crate) const CLAIMS: [&str; 9] = ["iss", "sub", "aud", "iat", "nbf", "exp", "jti", "namespace", "service_account"];
-
-fn refusal(denial: &Denial, unrecorded: u64) -> TokenDecision {
-    TokenDecision::Refused { error: denial.code().into(), why: denial.to_string().into(), unrecorded }
-}

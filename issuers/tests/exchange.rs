@@ -1,6 +1,6 @@
 //! The token endpoint.
 
-use bursar_decisions::issuers::TokenDecision;
+use bursar_decisions::issuers::{Channel, TokenDecision};
 
 use super::*;
 
@@ -138,4 +138,19 @@ async fn a_flood_is_throttled_and_cannot_fill_the_log() {
     let last = server.cluster.records.lock().pop().unwrap().decision;
     assert!(matches!(last, TokenDecision::Refused { unrecorded: 40, .. }), "{last:?}");
     assert_eq!((server.authority.counts().granted, server.authority.counts().refused), (1, 101));
+}
+
+#[test]
+fn an_account_with_no_grant_cannot_fill_the_log() {
+    let server = Server::start(OPTIONS);
+    let (domain, account) = (Key::new("default", "one"), Key::new("team", "stranger"));
+    for _ in 0..1000 {
+        assert!(
+            server
+                .authority
+                .issue(&domain, Channel::Exchange("".into()), &account, &["vault".into()], Time(i64::MAX))
+                .is_err()
+        );
+    }
+    assert_eq!((server.cluster.records.lock().len(), server.authority.counts().refused), (600, 1000));
 }

@@ -90,7 +90,7 @@ impl Machine for Domain {
         if unreachable.is_none() {
             self.keep_keys(step, url.problem.is_none());
         }
-        self.has_claimed |= !self.reading.in_flight;
+        self.has_claimed |= !self.reading.in_flight && !self.reading.failure.as_ref().is_some_and(super::is_outage);
         if !self.has_claimed {
             return;
         }

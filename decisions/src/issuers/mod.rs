@@ -61,3 +61,8 @@ impl Settings {
         if self.rotation > Span::ZERO { self.overlap.min(Span(self.rotation.0 / 2)) } else { self.overlap }
     }
 }
+
+/// A replica that starts waits this out, since answering without keys or certificates is worse than not being Ready.
+fn is_outage(failure: &crate::Failure) -> bool {
+    matches!(failure.cause, crate::Cause::Unavailable | crate::Cause::Throttled)
+}

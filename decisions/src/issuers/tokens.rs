@@ -39,7 +39,7 @@ pub enum Channel {
 pub enum TokenDecision {
     /// `id` is the token's `jti`.
     Granted { id: Name, kid: Name, expires: Time },
-    /// `unrecorded` counts the anonymous refusals since the last recorded one, at any domain, that were left out.
+    /// `unrecorded` counts the refusals since the last recorded one, at any domain, that were left out.
     Refused { error: Name, why: Name, unrecorded: u64 },
 }
 
@@ -63,7 +63,7 @@ impl fmt::Display for TokenRecord {
             TokenDecision::Granted { id, kid, expires } => write!(f, "jti {id}, kid {kid}, until {expires}"),
             TokenDecision::Refused { error, why, unrecorded: 0 } => write!(f, "{error}: {why}"),
             TokenDecision::Refused { error, why, unrecorded } => {
-                write!(f, "{error}: {why} ({unrecorded} anonymous refusals before it were not recorded)")
+                write!(f, "{error}: {why} ({unrecorded} refusals before it were not recorded)")
             }
         }
     }

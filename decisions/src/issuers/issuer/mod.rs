@@ -9,7 +9,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use self::{certificates::Certificates, conflicts::Conflicts};
+use self::{
+    certificates::{Certificates, Host},
+    conflicts::Conflicts,
+};
 use super::{Certificate, Claim, RollCalled, Serving, Verdict, verdict_of};
 use crate::{
     Fact, Facts, Failure, Id, Key, Machine, Name, Need, Sealed, Settings, Source, Step, Urgency, record::digest,
@@ -107,7 +110,8 @@ impl Machine for Issuer {
         let before = self.served.as_ref().map(|set| &set.certificates);
         // A host keeps its certificate while its domains are in conflict, so that clients get a plain 404.
         let hosts = self.certificates.by_host(step, claims(facts).map(|(_, claim)| &**claim), before);
-        if self.served.is_none() && hosts.values().any(|host| host.report.is_none()) {
+        let is_awaited = |host: &Host| host.report.as_ref().is_none_or(|it| it.as_ref().is_err_and(super::is_outage));
+        if self.served.is_none() && hosts.values().any(is_awaited) {
             return;
         }
         let certificates = hosts.iter().filter_map(|(hostname, host)| Some(((*hostname).clone(), host.own.clone()?)));

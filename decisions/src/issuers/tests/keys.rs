@@ -74,3 +74,20 @@ fn a_standby_serves_the_leaders_keys_though_its_own_writes_never_end() {
         assert_eq!(world.served()["a"].keys, Some(world.stored_keys("a").sealed));
     }
 }
+
+#[test]
+fn a_replica_that_starts_serves_nothing_until_an_outage_lets_it_read_keys_and_certificates() {
+    let (outage, key, secret) =
+        (Failure::new(Cause::Unavailable, "down"), id("a").key, "bursar-default-tls-certificate");
+    let mut world = one_domain(World::new());
+    let keys = world.keys.insert(key.clone(), Err(outage.clone())).unwrap();
+    let certificate = world.certificates.insert(secret.into(), Err(outage)).unwrap();
+    world.restart();
+    assert_eq!(world.swaps, []);
+    world.keys.insert(key, keys);
+    world.wait(Span::minutes(1));
+    assert_eq!(world.swaps, []);
+    world.certificates.insert(secret.into(), certificate);
+    world.wait(Span::minutes(1));
+    assert!(world.swaps.len() == 1 && world.served()["a"].keys.is_some() && world.shown("").is_some());
+}
