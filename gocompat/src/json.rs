@@ -44,8 +44,37 @@ pub fn canonical(value: &RawValue) -> String {
 }
 
 pub fn canonical_with(value: &RawValue, html: Html) -> String {
+    written(value, Style { html, fraction })
+}
+
+/// What a Go program decodes numbers into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Numbers {
+    /// `json.Number`, which keeps the text.
+    Text,
+    /// `float64`, integers too.
+    Floats,
+}
+
+/// Like [`canonical`], as such a program writes it again.
+pub fn recoded(value: &RawValue, numbers: Numbers) -> String {
+    let fraction = match numbers {
+        Numbers::Text => |_: &str| None,
+        Numbers::Floats => |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite()),
+    };
+    written(value, Style { html: Html::Escaped, fraction })
+}
+
+#[derive(Clone, Copy)]
+struct Style {
+    html: Html,
+    /// The value of a number that is to be written anew.
+    fraction: fn(&str) -> Option<f64>,
+}
+
+fn written(value: &RawValue, style: Style) -> String {
     let mut out = Vec::with_capacity(value.get().len());
-    write(&mut out, value, html, 0);
+    write(&mut out, value, style, 0);
     String::from_utf8_lossy(&out).into_owned()
 }
 
@@ -63,28 +92,28 @@ fn fraction(text: &str) -> Option<f64> {
     text.parse().ok().filter(|value: &f64| value.is_finite() && text.contains(['.', 'e', 'E']))
 }
 
-fn write(out: &mut Vec<u8>, value: &RawValue, html: Html, depth: usize) {
+fn write(out: &mut Vec<u8>, value: &RawValue, style: Style, depth: usize) {
     let text = value.get();
     let opens = |bracket| depth < MAX_DEPTH && text.starts_with(bracket);
     if let Some(members) = opens('{').then(|| object(value)).flatten() {
         out.push(b'{');
         for (index, (name, member)) in members.into_iter().enumerate() {
             out.extend((index > 0).then_some(b','));
-            write_string(out, name.as_bytes(), html);
+            write_string(out, name.as_bytes(), style.html);
             out.push(b':');
-            write(out, member, html, depth + 1);
+            write(out, member, style, depth + 1);
         }
         out.push(b'}');
     } else if let Some(Ok(items)) = opens('[').then(|| serde_json::from_str::<Vec<&RawValue>>(text)) {
         out.push(b'[');
         for (index, item) in items.into_iter().enumerate() {
             out.extend((index > 0).then_some(b','));
-            write(out, item, html, depth + 1);
+            write(out, item, style, depth + 1);
         }
         out.push(b']');
     } else if let Some(string) = string(value) {
-        write_string(out, string.as_bytes(), html);
-    } else if let Some(number) = fraction(text) {
+        write_string(out, string.as_bytes(), style.html);
+    } else if let Some(number) = (style.fraction)(text) {
         out.extend(float::json(number).bytes());
     } else {
         out.extend(text.bytes());

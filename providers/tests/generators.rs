@@ -63,6 +63,7 @@ fn a_spec_that_cannot_work_is_refused_with_its_cause() {
         ("Password", json!({"length": 44}), Misconfigured, "11 digits are needed and only 10 differ"),
         ("Password", json!({"digits": 10, "symbols": 1, "symbolCharacters": "1"}), Misconfigured, "only 9 differ"),
         ("Password", json!({"length": 1u64 << 40, "allowRepeat": true}), Misconfigured, "exceed"),
+        ("Password", json!({"symbolCharacters": "!".repeat(1025)}), Misconfigured, "more than 1024 characters"),
         ("Password", json!({"length": -1}), Misconfigured, "spec.length"),
         ("Password", json!({"secretKeys": ["a", "a"]}), Misconfigured, "repeated"),
         ("Password", json!({"lenght": 4}), Unsupported, "spec.lenght"),

@@ -67,6 +67,17 @@ fn object_that_asks_for_too_much_is_refused_and_costs_its_neighbour_nothing() {
 }
 
 #[test]
+fn push_secret_that_uses_a_value_too_often_is_refused() {
+    let source = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"}, "stringData": {"k": "x".repeat(1_000_000)}});
+    let entry = |index| json!({"match": {"secretKey": "k", "remoteRef": {"remoteKey": "one", "property": format!("p{index}")}}});
+    let spec = json!({"secretStoreRefs": [{"name": store(&json!({}))["metadata"]["name"]}], "selector": {"secret": {"name": "source"}}, "data": Value::from_iter((0..2000).map(entry))});
+    let push = json!({"apiVersion": "external-secrets.io/v1alpha1", "kind": "PushSecret", "metadata": {"name": "push"}, "spec": spec});
+    let items = render_with(capped(), &list(vec![store(&json!({})), source, push]), &[]);
+    let said = &items["PushSecret/push"]["status"]["conditions"][0];
+    assert!(said["message"].to_string().contains("more than 64 MiB in all"), "{said}");
+}
+
+#[test]
 fn provider_that_sends_too_much_is_cut_off() {
     static CHUNK: [u8; 1 << 16] = [b' '; 1 << 16];
     let chunks = || futures::stream::repeat(Ok::<_, Infallible>(Bytes::from_static(&CHUNK)));

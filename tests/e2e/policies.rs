@@ -93,14 +93,14 @@ fn damage_that_another_writer_hashes_over_is_mended_after_a_restart() {
     let all = json!({"a": "canary-a", "b": "canary-b"});
     scene.await_data("shared", all.clone());
 
-    let edit = |scene: &Scene| drop(scene.edit("Secret", "shared", json!({"stringData": {"a": "x", "b": "y"}})));
-    let delete = |scene: &Scene| scene.remove("Secret", "shared");
-    let damages: [(&dyn Fn(&Scene), _); 2] =
-        [(&edit, json!({"a": "x", "b": "canary-b"})), (&delete, json!({"b": "canary-b"}))];
-    for (damage, half_mended) in damages {
+    let edit = json!({"stringData": {"a": "x", "b": "y"}});
+    for (edit, half_mended) in [(Some(edit), json!({"a": "x", "b": "canary-b"})), (None, json!({"b": "canary-b"}))] {
         scene.await_synced("a");
         erase(&keys[0]);
-        damage(&scene);
+        match edit {
+            Some(edit) => drop(scene.edit("Secret", "shared", edit)),
+            None => scene.remove("Secret", "shared"),
+        }
         scene.await_data("shared", half_mended);
         scene.await_condition("ExternalSecret", "a", "SecretSyncedError", "");
         scene.stop();

@@ -20,7 +20,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::{open, provider_failure, reads::Reads, store::Definition};
 use crate::{
     issuers::{Issuers, StoreTokens},
-    shell::Clock,
+    shell::{Clock, contained},
 };
 
 /// After this many calls in a row that got no answer, further ones fail at once for a while.
@@ -264,8 +264,8 @@ impl Client {
         call: impl Future<Output = bursar_providers::Result<T>>,
     ) -> Result<T, Failure> {
         let deadline = self.shared.deadline * deadlines;
-        match tokio::time::timeout(deadline, call).await {
-            Ok(result) => result.map_err(provider_failure),
+        match tokio::time::timeout(deadline, contained(call)).await {
+            Ok(result) => result?.map_err(provider_failure),
             Err(_) => {
                 Err(Failure::new(Cause::Unavailable, format_args!("the provider gave no answer within {deadline:?}")))
             }

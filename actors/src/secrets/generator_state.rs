@@ -167,5 +167,6 @@ async fn revoke(secrets: &Secrets, object: &Id) -> Result<(), Failure> {
         live.is_ok_and(|live| live.generator.spec_for_revoking() == generator.spec_for_revoking())
     };
     let source = Resolved { generator, name, cluster_wide };
-    source.generator.revoke(source.context(secrets, namespace), &record.lease).await.map_err(provider_failure)
+    let revoked = source.generator.revoke(source.context(secrets, namespace), &record.lease);
+    crate::shell::contained(revoked).await?.map_err(provider_failure)
 }

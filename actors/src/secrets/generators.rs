@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::{Secrets, generator_state, provider_failure, store::source_of};
 use crate::{
     doors::{Doorway, Parts},
-    shell::api_failure,
+    shell::{api_failure, contained},
 };
 
 /// The object that a generator runs for.
@@ -117,11 +117,11 @@ impl Resolved {
     /// A lease is on record before its values are returned.
     pub async fn run(&self, secrets: &Secrets, consumer: &Consumer<'_>) -> Result<SecretData, Failure> {
         let context = self.context(secrets, &consumer.object.key.namespace);
-        let generated = self.generator.generate(context.clone()).await.map_err(provider_failure)?;
+        let generated = contained(self.generator.generate(context.clone())).await?.map_err(provider_failure)?;
         if let Some(lease) = generated.lease.filter(|_| secrets.context.settings.keeps_generator_state())
             && let Err(failure) = generator_state::record(&secrets.context, consumer, self, &lease).await
         {
-            self.generator.revoke(context, &lease).await.ok(); // failing that, it expires
+            contained(self.generator.revoke(context, &lease)).await.ok(); // failing that, it expires
             return Err(Failure::new(Cause::Unavailable, format_args!("cannot record the lease: {failure}")));
         }
         Ok(generated.data)

@@ -23,7 +23,7 @@ use tokio::sync::watch;
 
 pub use self::{
     api::{Api, api_failure, identify},
-    aside::{aside, work_in_place},
+    aside::{aside, contained, work_in_place},
     board::Board,
     clock::Clock,
     journal::Journal,

@@ -1,5 +1,7 @@
 //! Pushing secrets, certificates and keys to a Key Vault. Each write is a new version, which carries its own tags.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use base64::prelude::*;
 use bursar_api::{SecretValue, meta::StringMap};
@@ -27,6 +29,9 @@ use crate::{
 
 /// What Key Vault shows of a key. It shows nothing of a symmetric one, which is therefore always imported again.
 const PUBLIC_MEMBERS: [&str; 5] = ["crv", "e", "n", "x", "y"];
+/// Each pause is this much longer than the last, so a recovery gets 45 s in all.
+const RECOVERY_PAUSE: Duration = Duration::from_secs(1);
+const RECOVERY_TRIES: u32 = 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -70,8 +75,8 @@ impl Backend for KeyVault {
         unowned("tag")
     }
 
-    fn address(&self, key: &str) -> String {
-        format!("{} {}", self.client.url, key.trim_start_matches("secret/").to_lowercase())
+    async fn address(&self, key: &str) -> Result<String> {
+        Ok(format!("{} {}", self.client.url, key.trim_start_matches("secret/").to_lowercase()))
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<State>>> {
@@ -144,9 +149,18 @@ impl Backend for KeyVault {
             body["contentType"] = content_type.into();
         }
         let path: Vec<_> = [kind.names().1, name].into_iter().chain(action).collect();
-        let response = self.client.send(self.client.request(call, method, &path)?.json(&body)).await?;
+        let send = async || self.client.send(self.client.request(call, method.clone(), &path)?.json(&body)).await;
+        let mut response = send().await?;
         if response.status == StatusCode::CONFLICT && response.mentions(&["ObjectIsDeletedButRecoverable"]).is_some() {
-            return Err(self.recover(kind, name).await?);
+            self.recover(kind, name).await?;
+            // The same write follows. Deciding anew, `IfNotExists` would leave the old value in use.
+            for pause in 0..RECOVERY_TRIES {
+                tokio::time::sleep(RECOVERY_PAUSE * pause).await;
+                response = send().await?;
+                if response.status != StatusCode::CONFLICT {
+                    break;
+                }
+            }
         }
         result::<Value>(&response).map(|_| true).map_err(Error::not_deleting)
     }
@@ -165,9 +179,8 @@ impl Backend for KeyVault {
 }
 
 impl KeyVault {
-    /// A deleted object keeps its name taken. Brings ours back, which takes the vault a while, and gives the reason to
-    /// try again.
-    async fn recover(&self, kind: Kind, name: &str) -> Result<Error> {
+    /// A deleted object keeps its name taken. Asks for ours back, which takes the vault a while.
+    async fn recover(&self, kind: Kind, name: &str) -> Result<()> {
         let deleted = format!("deleted{}", kind.names().1);
         let ask = async |call, method, path: &[&str]| {
             let response = self.client.send(self.client.request(call, method, path)?).await?;
@@ -177,8 +190,7 @@ impl KeyVault {
         if !is_marked(&ask("GetDeleted", Method::GET, &[&deleted, name]).await?.metadata(false)) {
             return Err(Self::unowned().during("the name is taken by a deleted object"));
         }
-        ask("RecoverDeleted", Method::POST, &[&deleted, name, "recover"]).await?;
-        Ok(Error::new(crate::ErrorClass::Conflict, "it was deleted earlier, and Key Vault is recovering it"))
+        ask("RecoverDeleted", Method::POST, &[&deleted, name, "recover"]).await.map(drop)
     }
 }
 

@@ -37,9 +37,9 @@ impl Backend for Fake {
 
     const PROPERTIES: Option<Properties> = Some(Properties::Dotted);
 
-    fn address(&self, key: &str) -> String {
+    async fn address(&self, key: &str) -> Result<String> {
         // Each store has values of its own.
-        format!("fake {:p} {key}", self.pushed)
+        Ok(format!("fake {:p} {key}", self.pushed))
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<()>>> {

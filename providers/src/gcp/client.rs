@@ -50,9 +50,10 @@ impl Client {
         self.config.auth.token(&self.google, &self.config.project_id).await
     }
 
-    pub async fn log_in(&self) -> Result<()> {
+    /// Returns where the project's secrets are.
+    pub async fn log_in(&self) -> Result<&Url> {
         self.bearer.header(|| self.token()).await?;
-        self.secrets().await.map(drop)
+        self.secrets().await
     }
 
     async fn secrets(&self) -> Result<&Url> {

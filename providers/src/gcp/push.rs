@@ -73,8 +73,9 @@ impl Backend for SecretManager {
         unowned("label")
     }
 
-    fn address(&self, key: &str) -> String {
-        format!("gcpsm {} {key}", self.client.config.location)
+    /// A tenant chooses where its token comes from.
+    async fn address(&self, key: &str) -> Result<String> {
+        Ok(format!("{} {key}", self.client.log_in().await?))
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<State>>> {

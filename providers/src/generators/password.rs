@@ -17,6 +17,7 @@ use crate::{
 const SYMBOLS: &str = "~!@#$%^&*()_+`-={}|[]\\:\"<>?,./";
 /// Of all passwords together. A Secret holds no more.
 const MOST_CHARACTERS: usize = 1 << 20;
+const MOST_SYMBOLS: usize = 1024;
 
 /// So many characters are to be drawn from these.
 struct Class {
@@ -28,6 +29,9 @@ fn classes(spec: &PasswordSpec) -> Result<Vec<Class>> {
     let length = if spec.length == 0 { 24 } else { spec.length };
     if length.saturating_mul(spec.secret_keys.len().max(1)) > MOST_CHARACTERS {
         return Err(Error::misconfigured(format!("the passwords together exceed {MOST_CHARACTERS} characters")));
+    }
+    if spec.symbol_characters.chars().count() > MOST_SYMBOLS {
+        return Err(Error::misconfigured(format!("symbolCharacters has more than {MOST_SYMBOLS} characters")));
     }
     let (digits, symbols) = (spec.digits.unwrap_or(length / 4), spec.symbols.unwrap_or(length / 4));
     let letters = length.checked_sub(digits.saturating_add(symbols)).ok_or_else(|| {
@@ -53,9 +57,9 @@ fn classes(spec: &PasswordSpec) -> Result<Vec<Class>> {
 
 fn draw(classes: &[Class], allow_repeat: bool) -> String {
     let mut drawn = Vec::new();
-    for class in classes {
+    for class in classes.iter().filter(|class| class.count > 0) {
         let mut pool = class.characters.clone();
-        if !allow_repeat {
+        if !allow_repeat && !drawn.is_empty() {
             let used: BTreeSet<_> = drawn.iter().collect();
             pool.retain(|character| !used.contains(character));
         }

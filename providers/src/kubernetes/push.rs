@@ -1,6 +1,8 @@
 //! Pushing to a Secret. Upstream leaves no marker there, so `managedFields` say what is ours: the Secret if we created
 //! it, and otherwise the keys that we wrote.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use base64::prelude::*;
 use bursar_api::{SecretData, meta::StringMap};
@@ -10,17 +12,18 @@ use serde_json::{Value, json};
 
 use super::{Kubernetes, client::failure, parse};
 use crate::{
-    Error, Result,
+    Document, Error, Result,
     access::Object,
     provider::optional,
     push::{
-        Mode, Push, Pushed, Remote, Removed, Source, Writer, conflict, is_marked, options::Options, unowned,
+        MARKER, Mode, Push, Pushed, Remote, Removed, Source, Writer, conflict, is_marked, options::Options, unowned,
         until_undisturbed, verdicts,
     },
 };
 
 /// What the API server calls upstream, from its user agent.
 const MANAGER: &str = "external-secrets";
+const MOST_BYTES: usize = 1 << 20;
 /// The cluster itself acts on these, handing out credentials.
 const PRIVILEGED: [&str; 2] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
 
@@ -55,15 +58,27 @@ enum TargetMerge {
 
 struct Live {
     object: Object,
-    /// All of it, so that a replacement keeps what we do not read.
+    /// All of it, so that a replacement keeps what we do not read. It and its `metadata` are objects.
     json: Value,
+    /// The `fieldsV1` of our field manager's entries.
+    fields: Vec<Value>,
 }
 
 impl Live {
+    fn parse(document: &Document) -> Result<Self> {
+        let (object, json): (Object, Value) =
+            (parse(document)?, serde_json::from_slice(document.body.expose()).unwrap_or_default());
+        if !json["metadata"].is_object() {
+            return Err(Error::unavailable("the answer is not a Secret"));
+        }
+        let ours = object.metadata.managed_fields.iter().filter(|entry| entry.manager == MANAGER);
+        let fields = ours.filter_map(|entry| serde_json::from_str(entry.fields_v1.as_ref()?.get()).ok()).collect();
+        Ok(Self { object, json, fields })
+    }
+
     fn wrote(&self, path: &[&str]) -> bool {
-        let ours = self.object.metadata.managed_fields.iter().filter(|entry| entry.manager == MANAGER);
-        let mut fields = ours.filter_map(|entry| serde_json::from_str::<Value>(entry.fields_v1.as_ref()?.get()).ok());
-        fields.any(|fields| path.iter().try_fold(&fields, |inner, name| inner.get(format!("f:{name}"))).is_some())
+        let holds = |fields| path.iter().try_fold(fields, |inner: &Value, name| inner.get(format!("f:{name}")));
+        self.fields.iter().any(|fields| holds(fields).is_some())
     }
 
     /// The type cannot change, so it stays with whoever created the Secret.
@@ -73,6 +88,16 @@ impl Live {
 
     fn owns(&self, key: &str) -> bool {
         self.is_ours() || self.wrote(&["data", key])
+    }
+
+    /// In someone else's Secret, puts their labels or annotations back, and takes out the marker, which would make
+    /// all of it ours.
+    fn respect(&self, field: &str, before: &StringMap, after: &mut StringMap) {
+        if !self.is_ours() {
+            after.retain(|key, _| key != MARKER.0);
+            let theirs = before.iter().filter(|(key, _)| !self.wrote(&["metadata", field, key]));
+            after.extend(theirs.map(|(key, value)| (key.clone(), value.clone())));
+        }
     }
 }
 
@@ -119,11 +144,7 @@ impl Kubernetes {
     }
 
     async fn live(&self, namespace: &str, name: &str) -> Result<Option<Live>> {
-        let Some(document) = optional(self.client.get_secret(namespace, name).await)? else { return Ok(None) };
-        Ok(Some(Live {
-            object: parse(&document)?,
-            json: serde_json::from_slice(document.body.expose()).unwrap_or_default(),
-        }))
+        optional(self.client.get_secret(namespace, name).await)?.as_ref().map(Live::parse).transpose()
     }
 
     async fn set(&self, push: &Push, settings: &Settings, namespace: &str, mode: Mode) -> Result<Vec<Pushed>> {
@@ -134,7 +155,7 @@ impl Kubernetes {
         });
         let Some(first) = due.iter().flatten().next() else { return Ok(verdicts(&due, false)) };
         let r#type = crate::settings::or(&first.source.r#type, "Opaque");
-        let before = live.as_ref().map(|Live { object, json }| Source {
+        let before = live.as_ref().map(|Live { object, json, .. }| Source {
             data: object.data.clone(),
             r#type: json["type"].as_str().unwrap_or_default().into(),
             labels: object.metadata.labels.clone(),
@@ -148,16 +169,24 @@ impl Kubernetes {
                     return Err(unowned("label"));
                 }
                 (_, "") if after.r#type != r#type => {
-                    return Err(Error::content(format!(
-                        "the remote Secret's type is {}, and cannot become {type}",
-                        after.r#type
-                    )));
+                    return Err(Error::content(format!("the remote Secret's type is not {type}, and cannot change")));
                 }
                 (_, "") => after.data = part.source.data.clone(),
                 (_, key) => drop(after.data.insert(key.into(), part.value()?)),
             }
-            settings.merge(&mut after.labels, &part.source.labels, &settings.labels);
-            settings.merge(&mut after.annotations, &part.source.annotations, &settings.annotations);
+        }
+        let mut sources: Vec<_> = due.iter().flatten().map(|part| &part.source).collect();
+        sources.dedup_by_key(|source| Arc::as_ptr(source));
+        for source in sources {
+            settings.merge(&mut after.labels, &source.labels, &settings.labels);
+            settings.merge(&mut after.annotations, &source.annotations, &settings.annotations);
+        }
+        if let Some((live, before)) = live.as_ref().zip(before.as_ref()) {
+            live.respect("labels", &before.labels, &mut after.labels);
+            live.respect("annotations", &before.annotations, &mut after.annotations);
+        }
+        if after.data.values().map(|value| value.expose().len()).sum::<usize>() > MOST_BYTES {
+            return Err(Error::content("the data is larger than the 1 MiB that a Secret can hold"));
         }
         if PRIVILEGED.contains(&after.r#type.as_str()) {
             return Err(Error::misconfigured(format!(

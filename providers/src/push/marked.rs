@@ -30,8 +30,9 @@ pub(crate) trait Backend: Send + Sync {
     /// The refusal of an unmarked secret.
     fn unowned() -> Error;
 
-    /// Equal for all stores that mean the same secret.
-    fn address(&self, key: &str) -> String;
+    /// Equal for all stores that mean the same secret. They take turns, so whatever one of them alone can be kept
+    /// waiting for, such as its login, belongs here.
+    async fn address(&self, key: &str) -> Result<String>;
 
     async fn load(&self, key: &str) -> Result<Option<Existing<Self::State>>>;
 
@@ -74,12 +75,12 @@ impl<B: Backend> Writer for B {
             push.only_part()?;
         }
         let options = B::Options::parse(push.remote.metadata.as_ref())?;
-        let _turn = turn(self.address(&push.remote.key)).await;
+        let _turn = turn(self.address(&push.remote.key).await?).await;
         until_undisturbed(|| set(self, push, options.as_ref(), mode)).await
     }
 
     async fn remove(&self, remote: &Remote, properties: &[String]) -> Result<Removed> {
-        let _turn = turn(self.address(&remote.key)).await;
+        let _turn = turn(self.address(&remote.key).await?).await;
         until_undisturbed(|| unset(self, remote, properties)).await
     }
 }
@@ -88,22 +89,30 @@ async fn set<B: Backend>(backend: &B, push: &Push, options: Option<&B::Options>,
     let remote = &push.remote;
     let existing = backend.load(&remote.key).await?;
     let before = existing.as_ref().and_then(|existing| existing.value.as_ref());
-    let inside = |part: &Part| B::PROPERTIES.filter(|_| !part.property.is_empty());
-    let due =
-        push.due(|part| before.is_some_and(|value| inside(part).is_none_or(|kind| kind.has(value, &part.property))));
+    let is_inside = |part: &Part| B::PROPERTIES.is_some() && !part.property.is_empty();
+    let properties = B::PROPERTIES.filter(|_| push.parts.iter().any(is_inside));
+    let mut there = properties.zip(before).map(|(kind, before)| kind.open(before)).transpose()?;
+    let due = push.due(|part| match &mut there {
+        Some(document) if is_inside(part) => document.has(&part.property),
+        _ => before.is_some(),
+    });
     if due.iter().all(Option::is_none) {
         return Ok(verdicts(&due, false));
     }
     if existing.as_ref().is_some_and(|existing| !existing.marked) {
         return Err(B::unowned());
     }
-    let mut value = before.cloned().unwrap_or_default();
-    for part in due.iter().flatten() {
-        let own = backend.value(part, options)?;
-        value = match inside(part) {
-            Some(kind) => kind.set(&value, &part.property, text(&own, "a property")?)?,
-            None => own,
-        };
+    let (inside, whole): (Vec<&Part>, Vec<_>) = due.iter().flatten().partition(|part| is_inside(part));
+    let mut value = match whole.last() {
+        Some(part) => backend.value(part, options)?,
+        None => before.cloned().unwrap_or_default(),
+    };
+    if let Some(kind) = properties {
+        let mut document = kind.open(&value)?;
+        for part in inside {
+            document.set(&part.property, text(&backend.value(part, options)?, "a property")?)?;
+        }
+        value = document.close()?;
     }
     let changed = before != Some(&backend.normalise(&remote.key, &value, options)?);
     let wrote = match mode {
@@ -120,9 +129,12 @@ async fn unset<B: Backend>(backend: &B, remote: &Remote, properties: &[String]) 
     if !existing.marked {
         return Ok(Removed::Spared);
     }
-    if let (Some(kind), Some(before), false) = (B::PROPERTIES, &existing.value, properties.iter().any(String::is_empty))
-    {
-        let rest = properties.iter().fold(before.clone(), |value, property| kind.unset(&value, property));
+    if let Some(kind) = B::PROPERTIES.filter(|_| !properties.iter().any(String::is_empty)) {
+        // Versions that are deleted or disabled can be had back, and may hold the properties of others.
+        let Some(before) = &existing.value else { return Ok(Removed::Absent) };
+        let mut document = kind.open(before)?;
+        properties.iter().for_each(|property| document.unset(property));
+        let rest = document.close()?;
         if rest == *before {
             return Ok(Removed::Absent);
         }

@@ -31,6 +31,8 @@ pub trait Writer: Send + Sync {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remote {
     pub key: String,
+    /// The first entry's `secretKey`, which a webhook's URL may hold.
+    pub secret_key: String,
     /// The entry's `metadata`.
     pub metadata: Option<Value>,
     /// The PushSecret's.
@@ -88,7 +90,7 @@ pub enum Removed {
 
 impl Push {
     /// The parts that the update policy lets through.
-    pub(crate) fn due(&self, exists: impl Fn(&Part) -> bool) -> Vec<Option<&Part>> {
+    pub(crate) fn due(&self, mut exists: impl FnMut(&Part) -> bool) -> Vec<Option<&Part>> {
         self.parts.iter().map(|part| (self.update == UpdatePolicy::Replace || !exists(part)).then_some(part)).collect()
     }
 

@@ -1,6 +1,6 @@
-//! Setting and removing one property of a secret that holds JSON. The other members keep their very text.
+//! Setting and removing properties of a secret that holds JSON. The other members keep their very text.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use bursar_api::SecretValue;
 use bursar_gocompat::json::{self as go, Html, RawValue};
@@ -8,6 +8,8 @@ use bursar_gocompat::json::{self as go, Html, RawValue};
 use crate::{Error, Result};
 
 const DEEPEST: usize = 32;
+/// Twice what any of the services holds by default.
+const MOST_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Properties {
@@ -17,46 +19,75 @@ pub(crate) enum Properties {
     Dotted,
 }
 
+/// A secret that is being edited. Each level is parsed once, whatever the number of properties.
+pub(crate) struct Document<'a> {
+    kind: Properties,
+    root: Node<'a>,
+    added: usize,
+}
+
+#[derive(Default)]
+struct Node<'a> {
+    text: Cow<'a, [u8]>,
+    opened: Option<Box<Container<'a>>>,
+    /// Whether `text` is out of date.
+    edited: bool,
+}
+
 /// An object or an array, one level deep.
-enum Container {
-    Object(BTreeMap<String, String>),
-    Array(Vec<String>),
+enum Container<'a> {
+    Object(BTreeMap<String, Node<'a>>),
+    Array(Vec<Node<'a>>),
 }
 
 impl Properties {
-    pub fn has(self, document: &SecretValue, property: &str) -> bool {
-        self.get(document, property).is_some()
+    /// An empty secret is an empty object.
+    pub fn open(self, secret: &SecretValue) -> Result<Document<'_>> {
+        check_size(secret.expose().len())?;
+        Ok(Document { kind: self, root: Node::of(secret.expose()), added: 0 })
+    }
+}
+
+impl Document<'_> {
+    pub fn has(&mut self, property: &str) -> bool {
+        let path = self.path(property);
+        self.root.find(&path).is_some()
     }
 
-    /// An empty document is an empty object.
-    pub fn set(self, document: &SecretValue, property: &str, value: &str) -> Result<SecretValue> {
-        let current = self.get(document, property).and_then(|json| serde_json::from_str::<String>(&json).ok());
-        if current.as_deref() == Some(value) {
-            return Ok(document.clone());
-        }
-        let path = self.path(document, property);
+    pub fn set(&mut self, property: &str, value: &str) -> Result<()> {
+        let path = self.path(property);
         if path.len() > DEEPEST {
             return Err(Error::misconfigured(format!("a property may have {DEEPEST} parts at most")));
         }
+        let current = self.root.find(&path).and_then(|node| serde_json::from_slice::<String>(&node.text).ok());
+        if current.as_deref() == Some(value) {
+            return Ok(());
+        }
+        let quoted = quote(value);
+        self.added += quoted.len();
+        check_size(self.added)?;
         let refused =
             || Error::content(format!("the remote value has no JSON object to hold the property {property:?}"));
-        edit(document.expose(), &path, Some(quote(value))).map(SecretValue::new).ok_or_else(refused)
+        self.root.edit(&path, Some(Node::of(quoted.into_bytes()))).ok_or_else(refused)
     }
 
     /// Also removes the objects that this leaves empty.
-    pub fn unset(self, document: &SecretValue, property: &str) -> SecretValue {
-        let path = Some(self.path(document, property)).filter(|_| self.has(document, property));
-        path.and_then(|path| edit(document.expose(), &path, None)).map_or_else(|| document.clone(), SecretValue::new)
+    pub fn unset(&mut self, property: &str) {
+        let path = self.path(property);
+        if self.root.find(&path).is_some() {
+            self.root.edit(&path, None);
+        }
     }
 
-    fn get(self, document: &SecretValue, property: &str) -> Option<String> {
-        let root = String::from_utf8(document.expose().into()).ok()?;
-        let path = Some(self.path(document, property)).filter(|path| path.len() <= DEEPEST)?;
-        path.iter().try_fold(root, |json, name| Container::parse(json.as_bytes())?.get(name).cloned())
+    pub fn close(self) -> Result<SecretValue> {
+        let mut json = Vec::new();
+        self.root.write(&mut json);
+        check_size(json.len()).map(|()| SecretValue::new(json))
     }
 
-    fn path(self, document: &SecretValue, property: &str) -> Vec<String> {
-        if self == Self::Literal || go::members(document.expose()).is_ok_and(|members| members.contains_key(property)) {
+    fn path(&mut self, property: &str) -> Vec<String> {
+        let is_member = matches!(self.root.open(), Some(Container::Object(members)) if members.contains_key(property));
+        if self.kind == Properties::Literal || is_member {
             return vec![property.into()];
         }
         let (mut path, mut name, mut characters) = (Vec::new(), String::new(), property.chars());
@@ -72,44 +103,93 @@ impl Properties {
     }
 }
 
-/// `None` if something on the way cannot hold the next part of the path.
-fn edit(json: &[u8], path: &[String], value: Option<String>) -> Option<String> {
-    let (name, rest) = path.split_first()?;
-    let mut container = Container::parse(json)?;
-    let inner = container.get(name).map_or(&[][..], String::as_bytes);
-    let member = if rest.is_empty() { value } else { Some(edit(inner, rest, value)?).filter(|inner| inner != "{}") };
-    match (&mut container, member) {
-        (Container::Object(members), Some(member)) => drop(members.insert(name.clone(), member)),
-        (Container::Object(members), None) => drop(members.remove(name)),
-        // Removing an item would renumber the ones that others have pushed.
-        (Container::Array(items), member) => {
-            let index = name.parse::<usize>().ok().filter(|index| *index <= items.len())?;
-            items.resize(items.len().max(index + 1), String::new());
-            items[index] = member.unwrap_or_else(|| "null".into());
-        }
+fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MOST_BYTES {
+        return Err(Error::content(format!("a secret with properties may take {} MiB at most", MOST_BYTES >> 20)));
     }
-    Some(match container {
-        Container::Object(members) => object(members),
-        Container::Array(items) => format!("[{}]", items.join(",")),
-    })
+    Ok(())
 }
 
-impl Container {
-    fn parse(json: &[u8]) -> Option<Self> {
+impl<'a> Node<'a> {
+    fn of(text: impl Into<Cow<'a, [u8]>>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    fn open(&mut self) -> Option<&mut Container<'a>> {
+        if let (None, Cow::Borrowed(json)) = (&self.opened, &self.text) {
+            self.opened = Container::parse(json).map(Box::new);
+        }
+        self.opened.as_deref_mut()
+    }
+
+    fn find(&mut self, path: &[String]) -> Option<&mut Self> {
+        Some(path).filter(|path| path.len() <= DEEPEST)?.iter().try_fold(self, |node, name| match node.open()? {
+            Container::Object(members) => members.get_mut(name),
+            Container::Array(items) => {
+                items.get_mut(name.parse::<usize>().ok()?).filter(|item| item.edited || *item.text != *b"null")
+            }
+        })
+    }
+
+    /// `None` if something on the way cannot hold the next part of the path.
+    fn edit(&mut self, path: &[String], value: Option<Self>) -> Option<()> {
+        let (name, rest) = path.split_first()?;
+        let changed = |inner: Option<Self>| {
+            if rest.is_empty() {
+                return Some(value);
+            }
+            let mut inner = inner.unwrap_or_else(|| Self::of(&b""[..]));
+            inner.edit(rest, value)?;
+            let is_empty = matches!(inner.opened.as_deref(), Some(Container::Object(members)) if members.is_empty());
+            Some((!is_empty).then_some(inner))
+        };
+        match self.open()? {
+            Container::Object(members) => {
+                let member = changed(members.remove(name))?;
+                members.extend(member.map(|member| (name.clone(), member)));
+            }
+            // Removing an item would renumber the ones that others have pushed.
+            Container::Array(items) => {
+                let index = name.parse::<usize>().ok().filter(|index| *index <= items.len())?;
+                let item = changed(items.get_mut(index).map(std::mem::take))?;
+                items.resize_with(items.len().max(index + 1), Self::default);
+                items[index] = item.unwrap_or_else(|| Self::of(&b"null"[..]));
+            }
+        }
+        self.edited = true;
+        Some(())
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        let (brackets, parts): (_, Vec<_>) = match self.opened.as_deref().filter(|_| self.edited) {
+            None => return out.extend_from_slice(&self.text),
+            Some(Container::Object(members)) => {
+                (b"{}", members.iter().map(|(name, node)| (Some(name), node)).collect())
+            }
+            Some(Container::Array(items)) => (b"[]", items.iter().map(|item| (None, item)).collect()),
+        };
+        out.push(brackets[0]);
+        for (index, (name, node)) in parts.into_iter().enumerate() {
+            out.extend((index > 0).then_some(b','));
+            out.extend(name.into_iter().flat_map(|name| (quote(name) + ":").into_bytes()));
+            node.write(out);
+        }
+        out.push(brackets[1]);
+    }
+}
+
+impl<'a> Container<'a> {
+    fn parse(json: &'a [u8]) -> Option<Self> {
+        let node = |raw: &'a RawValue| Node::of(raw.get().as_bytes());
         match json.trim_ascii() {
             b"" | b"null" => Some(Self::Object(BTreeMap::new())),
             array @ [b'[', ..] => {
-                let items: Vec<&RawValue> = serde_json::from_slice(array).ok()?;
-                Some(Self::Array(items.into_iter().map(|item| item.get().into()).collect()))
+                Some(Self::Array(serde_json::from_slice::<Vec<_>>(array).ok()?.into_iter().map(node).collect()))
             }
-            other => members(other).map(Self::Object),
-        }
-    }
-
-    fn get(&self, name: &str) -> Option<&String> {
-        match self {
-            Self::Object(members) => members.get(name),
-            Self::Array(items) => items.get(name.parse::<usize>().ok()?).filter(|item| *item != "null"),
+            object @ [b'{', ..] => {
+                Some(Self::Object(go::members(object).ok()?.into_iter().map(|(name, raw)| (name, node(raw))).collect()))
+            }
+            _ => None,
         }
     }
 }
@@ -154,7 +234,9 @@ mod tests {
             (Dotted, r#"{"a":"text"}"#, "a.b", None),
             (Dotted, "plain text", "a", None),
         ] {
-            let set = kind.set(&SecretValue::new(before), property, "<v>");
+            let secret = SecretValue::new(before);
+            let mut document = kind.open(&secret).unwrap();
+            let set = document.set(property, "<v>").and_then(|()| document.close());
             assert_eq!(set.ok().map(text).as_deref(), after, "{property} in {before}");
         }
     }
@@ -168,7 +250,29 @@ mod tests {
             (r#"{ "other": 1 }"#, "a", r#"{ "other": 1 }"#),
             ("plain text", "a", "plain text"),
         ] {
-            assert_eq!(text(Dotted.unset(&SecretValue::new(before), property)), after, "{property} in {before}");
+            let secret = SecretValue::new(before);
+            let mut document = Dotted.open(&secret).unwrap();
+            document.unset(property);
+            assert_eq!(text(document.close().unwrap()), after, "{property} in {before}");
         }
+    }
+
+    #[test]
+    fn edits_add_up_and_what_was_only_looked_into_keeps_its_text() {
+        let secret = SecretValue::new(r#"{"kept": { "z": 1.10 }, "l": [null], "gone": {"a": 1}}"#);
+        let mut document = Dotted.open(&secret).unwrap();
+        assert_eq!(["kept.z", "kept.y", "l.0"].map(|property| document.has(property)), [true, false, false]);
+        ["l.0.a", "l.0.b", "l.1"].iter().for_each(|property| document.set(property, "v").unwrap());
+        document.unset("gone.a");
+        assert_eq!(text(document.close().unwrap()), r#"{"kept":{ "z": 1.10 },"l":[{"a":"v","b":"v"},"v"]}"#);
+    }
+
+    #[test]
+    fn a_secret_may_not_grow_past_the_limit() {
+        let (empty, half) = (SecretValue::default(), "x".repeat(MOST_BYTES / 2));
+        let mut document = Literal.open(&empty).unwrap();
+        document.set("a", &half).unwrap();
+        assert!(document.set("b", &half).unwrap_err().message.contains("2 MiB at most"));
+        assert!(Literal.open(&SecretValue::new(half.repeat(3))).is_err());
     }
 }

@@ -43,9 +43,9 @@ impl Backend for Vault {
         unowned("custom metadata")
     }
 
-    fn address(&self, key: &str) -> String {
+    async fn address(&self, key: &str) -> Result<String> {
         let (config, Place { mount, name }) = (&self.kv.client.config, self.kv.locate(key));
-        format!("{} {} {mount} {name}", config.server.trim_end_matches('/'), config.namespace)
+        Ok(format!("{} {} {mount} {name}", config.server.trim_end_matches('/'), config.namespace))
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<Metadata>>> {
@@ -80,7 +80,8 @@ impl Backend for Vault {
             return Err(Error::content(format!("version 1 of the engine keeps the marker under {V1_MARKER:?}")));
         }
         let json = go::parse(value.expose()).map_err(|error| Error::content(error.to_string()))?;
-        Ok(SecretValue::new(go::canonical(json)))
+        let numbers = if self.kv.version == KvVersion::V1 { go::Numbers::Text } else { go::Numbers::Floats };
+        Ok(SecretValue::new(go::recoded(json, numbers)))
     }
 
     async fn store(&self, Write { remote, value, changed, existing, .. }: Write<'_, Self>) -> Result<bool> {

@@ -21,7 +21,7 @@ impl Writer for Webhook {
         let value = part.value()?;
         let as_text = text(&value, "a template's variable");
         let as_text = if config.body.is_empty() { as_text.unwrap_or_default() } else { as_text? };
-        let variables = self.push_variables(&push.remote, &part.secret_key, as_text);
+        let variables = self.push_variables(&push.remote, as_text);
         if !config.body.is_empty() && variables.get(&push.remote.key).is_none_or(|held| held != as_text) {
             return Err(Error::misconfigured(
                 "the remote key is the name of a variable, so the body cannot get its value",
@@ -48,16 +48,16 @@ impl Writer for Webhook {
 impl Webhook {
     /// Those of a read too, so that one URL can serve both. The value goes by the name of its remote key, unless that
     /// would put it where another variable goes, such as the URL.
-    fn push_variables(&self, remote: &Remote, secret_key: &str, value: &str) -> Variables {
+    fn push_variables(&self, remote: &Remote, value: &str) -> Variables {
         let mut variables = self.variables(&remote.key, "", "");
-        variables.extend([("remoteKey".into(), remote.key.clone()), ("secretKey".into(), secret_key.into())]);
+        variables.extend([("remoteKey".into(), remote.key.clone()), ("secretKey".into(), remote.secret_key.clone())]);
         variables.entry(remote.key.clone()).or_insert_with(|| value.into());
         variables
     }
 
     /// Sends a request with no body, and says whether there was such a secret.
     async fn ask(&self, method: Method, remote: &Remote) -> Result<bool> {
-        let mut request = self.client.request(method, self.push_variables(remote, "", "")).await?;
+        let mut request = self.client.request(method, self.push_variables(remote, "")).await?;
         request.body = Default::default();
         let response = self.client.send(request.repeatable()).await?;
         match response.status.as_u16() {

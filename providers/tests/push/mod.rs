@@ -1,5 +1,6 @@
 //! What every provider that can write must do, run against each backend.
 
+mod distorted;
 mod particular;
 mod writable;
 
@@ -11,17 +12,21 @@ use bursar_testbed::block_on;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use self::writable::Writable;
+use self::{distorted::no_answer_causes_a_panic_or_is_quoted, writable::Writable};
 use crate::{
     backends,
     support::{CANARY, Client, assert_fails, unique},
 };
 
+fn remote(key: &str) -> Remote {
+    Remote { key: key.into(), secret_key: "k".into(), ..Remote::default() }
+}
+
 /// A push of `value` as the key `k`: to a property, or with no property as the whole secret's bytes.
 fn push(key: &str, property: &str, value: impl AsRef<[u8]>) -> Push {
     let source = Source { data: [("k".into(), SecretValue::new(value.as_ref()))].into(), ..Source::default() };
     let part = Part { property: property.into(), secret_key: "k".into(), source: Arc::new(source) };
-    Push { remote: Remote { key: key.into(), ..Remote::default() }, parts: vec![part], update: UpdatePolicy::Replace }
+    Push { remote: remote(key), parts: vec![part], update: UpdatePolicy::Replace }
 }
 
 /// A push of all of a Secret whose only key is `k`.
@@ -52,7 +57,7 @@ impl Client {
     }
 
     fn remove(&self, key: &str, property: &str) -> Result<Removed> {
-        block_on(self.provider.writer()?.remove(&Remote { key: key.into(), ..Remote::default() }, &[property.into()]))
+        block_on(self.provider.writer()?.remove(&remote(key), &[property.into()]))
     }
 }
 
@@ -77,6 +82,8 @@ fn a_secret_is_written_when_it_differs_and_can_come_back_after_deletion<B: Writa
     assert!(client.remove(key, "").is_ok());
     assert_eq!(client.remove(&unique("never"), ""), Ok(Removed::Absent));
     assert_eq!((client.push(of("third")), stored()), (Ok(Pushed::Written), Ok(json!("third"))));
+    assert_eq!(client.remove(key, ""), Ok(Removed::Deleted));
+    assert_eq!((client.push(if_not_exists(of("fourth"))), stored()), (Ok(Pushed::Written), Ok(json!("fourth"))));
 }
 
 fn a_secret_that_is_not_ours_is_neither_overwritten_nor_deleted<B: Writable>() {
@@ -121,7 +128,7 @@ macro_rules! suite {
         mod $name {
             use super::*;
             suite!(@tests $backend: a_secret_is_written_when_it_differs_and_can_come_back_after_deletion,
-                a_secret_that_is_not_ours_is_neither_overwritten_nor_deleted, $more);
+                a_secret_that_is_not_ours_is_neither_overwritten_nor_deleted, no_answer_causes_a_panic_or_is_quoted, $more);
         }
     };
     (@tests $backend:ty: $($test:ident),*) => {

@@ -11,7 +11,7 @@ use crate::{
         azure::Azure,
         gcp::Gcp,
         kubernetes::Kubernetes,
-        vault::Vault,
+        vault::{Vault, VaultV1},
     },
     support::{
         CONTROL_PLANE, MOTO, Rig, VAULT,
@@ -29,12 +29,49 @@ fn vault_keeps_other_metadata_and_sets_the_version_it_read_even_after_a_soft_del
     client.push(push("db", "b", "2")).unwrap();
     assert_eq!(client.remove("db", "b"), Ok(Removed::Deleted));
     VAULT.request("DELETE", &format!("{}/data/db", vault.mount), Value::Null).expect("delete the version");
+    assert_eq!(client.remove("db", "b"), Ok(Removed::Absent), "the deleted version holds another property");
     assert_eq!(client.push(push("db", "", r#"{"n": {"deep": [1]}}"#)), Ok(Pushed::Written));
     assert_eq!(client.push(push("db", "", r#"{"n": {"deep": [1]}}"#)), Ok(Pushed::Unchanged));
     let stored = VAULT.request("GET", &metadata, Value::Null).body["data"].clone();
     assert_eq!(stored["custom_metadata"], json!({ "team": "shop", "managed-by": "external-secrets" }));
     assert_eq!((&stored["current_version"], &stored["cas_required"]), (&json!(4), &json!(true)));
     assert_fails(client.push(push("db", "a", [0xff])), Content, "binary");
+}
+
+#[test]
+fn vault_gets_numbers_once_and_keeps_them_beside_a_property() {
+    let numbers = r#"{"id": 9007199254740993, "version": 1.10}"#;
+    let (one, two) = (VaultV1::writable(), Vault::writable());
+    // Version 2 of the engine turns them into floats.
+    for (client, id, version) in [(one.client(), "9007199254740993", "1.10"), (two.client(), "9007199254740992", "1.1")]
+    {
+        assert_eq!(
+            [(); 2].map(|()| client.push(push("db", "", numbers))),
+            [Ok(Pushed::Written), Ok(Pushed::Unchanged)]
+        );
+        client.push(push("db", "a", "1")).unwrap();
+        let stored = |property| client.get(json!({ "key": "db", "property": property })).unwrap();
+        assert_eq!(["a", "id", "version"].map(stored), ["1", id, version]);
+    }
+}
+
+#[test]
+fn kubernetes_takes_nothing_of_a_secret_that_it_adds_a_key_to() {
+    let cluster = Kubernetes::writable();
+    let (client, rig) = (cluster.client(), &cluster.setup.rig);
+    let metadata = json!({ "labels": { "team": "theirs", "tier": "theirs" }, "annotations": { "note": "theirs" } });
+    rig.create(&Resource::SECRET, "theirs", json!({ "metadata": metadata, "stringData": { "old": "1" } }));
+    for policy in ["Merge", "Replace"] {
+        let labels = json!({ "team": "ours", "policy": policy, "managed-by": "external-secrets" });
+        client
+            .push(with_spec(push("theirs", "new", "2"), json!({ "labels": labels, "targetMergePolicy": policy })))
+            .unwrap();
+        let stored = &CONTROL_PLANE.get("v1", "Secret", &rig.namespace, "theirs").unwrap()["metadata"];
+        assert_eq!(stored["labels"], json!({ "team": "theirs", "tier": "theirs", "policy": policy }));
+        assert_eq!(stored["annotations"], metadata["annotations"]);
+    }
+    assert_fails(client.push(push("theirs", "old", "2")), Unowned, "");
+    assert_fails(client.push(push("theirs", "new", "x".repeat(1 << 20))), Content, "1 MiB");
 }
 
 #[test]
@@ -230,10 +267,18 @@ fn a_webhook_gets_the_value_as_data_and_its_credentials_on_every_call() {
     assert!(seen.iter().all(|seen| seen.header("authorization") == CANARY));
 
     let body = r#"{{ .remoteRef.secretKey }}={{ index .remoteRef .remoteRef.remoteKey }}"#;
-    rig.connect(crate::support::with(store, json!({ "webhook": { "body": body } })))
+    rig.connect(crate::support::with(store.clone(), json!({ "webhook": { "body": body } })))
         .push(push("db", "", "{{ x }}"))
         .unwrap();
     assert_eq!(server.last("/db").body, "k={{ x }}");
+
+    let url = server.url.clone() + "/{{ .remoteRef.remoteKey }}/{{ .remoteRef.secretKey }}";
+    let client = rig.connect(crate::support::with(store, json!({ "webhook": { "url": url } })));
+    assert_eq!(
+        (client.push(if_not_exists(push("by", "", "x"))), client.remove("by", "")),
+        (Ok(Pushed::Spared), Ok(Removed::Deleted))
+    );
+    assert!(server.seen().iter().rev().take(2).all(|seen| seen.path() == "/by/k"));
 }
 
 #[test]

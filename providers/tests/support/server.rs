@@ -48,9 +48,9 @@ impl Seen {
 #[derive(Clone)]
 pub struct Reply {
     /// Zero never answers.
-    status: u16,
-    headers: BTreeMap<String, String>,
-    body: Bytes,
+    pub status: u16,
+    pub headers: BTreeMap<String, String>,
+    pub body: Bytes,
 }
 
 impl Reply {
@@ -73,6 +73,7 @@ impl Reply {
 }
 
 type Fault = Box<dyn FnMut(&Seen) -> Option<Reply> + Send>;
+type Rewrite = Box<dyn FnMut(Reply) -> Reply + Send>;
 
 enum Source {
     Handler(Box<dyn Fn(&Seen) -> Reply + Send + Sync>),
@@ -83,6 +84,7 @@ struct Shared {
     source: Source,
     seen: Mutex<Vec<Seen>>,
     fault: Mutex<Option<Fault>>,
+    rewrite: Mutex<Rewrite>,
 }
 
 pub struct Server {
@@ -105,7 +107,8 @@ impl Server {
     }
 
     fn serve(source: Source) -> Self {
-        let shared = Arc::new(Shared { source, seen: Mutex::default(), fault: Mutex::default() });
+        let rewrite = Mutex::<Rewrite>::new(Box::new(|reply| reply));
+        let shared = Arc::new(Shared { source, seen: Mutex::default(), fault: Mutex::default(), rewrite });
         let state = shared.clone();
         let route = move |ConnectInfo(peer), method, uri, headers, body| {
             answer(state.clone(), Seen { method, uri, headers, body, peer })
@@ -123,6 +126,11 @@ impl Server {
     /// From now on, `fault` may answer in the server's place.
     pub fn intercept(&self, fault: impl FnMut(&Seen) -> Option<Reply> + Send + 'static) {
         *self.shared.fault.lock() = Some(Box::new(fault));
+    }
+
+    /// From now on, every answer passes through `rewrite`.
+    pub fn rewrite(&self, rewrite: impl FnMut(Reply) -> Reply + Send + 'static) {
+        *self.shared.rewrite.lock() = Box::new(rewrite);
     }
 
     pub fn answer_next(&self, count: usize, reply: Reply) {
@@ -163,6 +171,7 @@ async fn answer(shared: Arc<Shared>, seen: Seen) -> Response {
             Reply::new(response.status().as_u16(), response.bytes().await.unwrap())
         }
     };
+    let reply = shared.rewrite.lock()(reply);
     if reply.status == 0 {
         std::future::pending::<()>().await;
     }

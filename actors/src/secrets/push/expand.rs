@@ -1,6 +1,6 @@
 //! Works out, from `data` and `dataTo`, which value goes to which place.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
 
 use bursar_api::{
     SecretData, SecretValue,
@@ -14,6 +14,7 @@ use bursar_providers::Source;
 use bursar_templates::Renderer;
 
 use super::{door, record};
+use crate::secrets::limits::Intake;
 
 /// The record must fit into the object's status.
 const MOST_PLACES: usize = 2000;
@@ -29,6 +30,13 @@ pub struct Item {
     origin: String,
 }
 
+/// A source, which is converted once however many entries ask for that.
+struct Named<'a> {
+    title: &'a str,
+    source: &'a Arc<Source>,
+    reversed: OnceCell<Result<Arc<Source>, Failure>>,
+}
+
 pub fn expand(
     own: &Key,
     spec: &PushSecretSpec,
@@ -36,16 +44,18 @@ pub fn expand(
     stores: &[(Id, StringMap)],
     renderer: &Renderer,
 ) -> Result<BTreeMap<Place, Item>, Failure> {
-    let mut places = BTreeMap::new();
+    let (mut places, intake) = (BTreeMap::new(), Intake::default());
+    let sources =
+        &Vec::from_iter(sources.iter().map(|(title, source)| Named { title, source, reversed: OnceCell::new() }));
     for (index, entry) in spec.data.iter().enumerate() {
         let items = single(entry, sources, &format!("spec.data[{index}]"))?;
-        stores.iter().try_for_each(|(store, _)| add(&mut places, store, &items))?;
+        stores.iter().try_for_each(|(store, _)| add(&mut places, store, &items, &intake))?;
     }
     for (index, entry) in spec.data_to.iter().enumerate() {
         let (field, audience) = (format!("spec.dataTo[{index}]"), door::audience(own, entry)?);
         let mut items = Vec::new();
-        for (title, source) in sources {
-            let origin = format!("{field} ({title})");
+        for source in sources {
+            let origin = format!("{field} ({})", source.title);
             items.extend(set(spec, entry, source, &origin, renderer).map_err(|why| why.context(&origin))?);
         }
         let mut stores = stores.iter().filter(|(store, labels)| audience.covers(store, labels)).peekable();
@@ -53,7 +63,7 @@ pub fn expand(
             let why = format_args!("{field}: storeRef matches none of the stores in secretStoreRefs");
             return Err(Failure::new(Cause::Content, why));
         }
-        stores.try_for_each(|(store, _)| add(&mut places, store, &items))?;
+        stores.try_for_each(|(store, _)| add(&mut places, store, &items, &intake))?;
     }
     Ok(places)
 }
@@ -62,7 +72,7 @@ fn content(why: impl std::fmt::Display) -> Failure {
     Failure::new(Cause::Content, why)
 }
 
-fn add(places: &mut BTreeMap<Place, Item>, store: &Id, items: &[Item]) -> Result<(), Failure> {
+fn add(places: &mut BTreeMap<Place, Item>, store: &Id, items: &[Item], intake: &Intake) -> Result<(), Failure> {
     for item in items {
         let place = record::place(store, &item.data);
         // Parts with the same metadata are written together. Others would undo each other on every pass.
@@ -81,23 +91,32 @@ fn add(places: &mut BTreeMap<Place, Item>, store: &Id, items: &[Item]) -> Result
         if places.len() == MOST_PLACES {
             return Err(content(format_args!("a PushSecret may write to {MOST_PLACES} places at most")));
         }
+        let Source { data, labels, annotations, .. } = &*item.source;
+        match data.get(&item.data.r#match.secret_key) {
+            Some(value) => intake.bytes(value.expose().len())?,
+            // A source that an entry takes whole may be a copy of its own.
+            None => {
+                intake.data(data)?;
+                intake.bytes(labels.iter().chain(annotations).map(|(key, value)| key.len() + value.len()).sum())?;
+            }
+        }
         places.insert(place, item.clone());
     }
     Ok(())
 }
 
 /// An entry of `data`, from each source that has its key.
-fn single(entry: &PushData, sources: &Sources, field: &str) -> Result<Vec<Item>, Failure> {
+fn single(entry: &PushData, sources: &[Named<'_>], field: &str) -> Result<Vec<Item>, Failure> {
     let (key, mut items) = (&entry.r#match.secret_key, Vec::new());
-    for (title, source) in sources {
-        let origin = format!("{field} ({title})");
-        let source = convert(source, entry.conversion_strategy).map_err(|why| why.context(&origin))?;
+    for source in sources {
+        let origin = format!("{field} ({})", source.title);
+        let source = source.converted(entry.conversion_strategy).map_err(|why| why.context(&origin))?;
         if key.is_empty() || source.data.contains_key(key) {
             items.push(Item { data: entry.clone(), source, origin });
         }
     }
     if items.is_empty() {
-        let titles = sources.keys().cloned().collect::<Vec<_>>().join(", ");
+        let titles = sources.iter().map(|source| source.title).collect::<Vec<_>>().join(", ");
         return Err(content(format_args!("{field}: secret key {key} does not exist in {titles}")));
     }
     Ok(items)
@@ -107,7 +126,7 @@ fn single(entry: &PushData, sources: &Sources, field: &str) -> Result<Vec<Item>,
 fn set(
     spec: &PushSecretSpec,
     entry: &DataTo,
-    source: &Arc<Source>,
+    named: &Named<'_>,
     origin: &str,
     renderer: &Renderer,
 ) -> Result<Vec<Item>, Failure> {
@@ -121,7 +140,7 @@ fn set(
         let origin = if secret_key.is_empty() { origin.into() } else { format!("key {secret_key:?} of {origin}") };
         Item { data, source: source.clone(), origin }
     };
-    let mut matched = (*convert(source, entry.conversion_strategy)?).clone();
+    let (source, mut matched) = (named.source, (*named.converted(entry.conversion_strategy)?).clone());
     matched.data.retain(|key, _| pattern.is_match(key.as_bytes()));
     if !entry.remote_key.is_empty() {
         return Ok(Vec::from_iter((!matched.data.is_empty()).then(|| item("", &entry.remote_key, &Arc::new(matched)))));
@@ -146,17 +165,23 @@ fn set(
     items.collect()
 }
 
-fn convert(source: &Arc<Source>, strategy: PushConversion) -> Result<Arc<Source>, Failure> {
-    if strategy == PushConversion::None {
-        return Ok(source.clone());
+impl Named<'_> {
+    fn converted(&self, strategy: PushConversion) -> Result<Arc<Source>, Failure> {
+        match strategy {
+            PushConversion::None => Ok(self.source.clone()),
+            PushConversion::ReverseUnicode => self.reversed.get_or_init(|| convert(self.source, strategy)).clone(),
+        }
     }
+}
+
+fn convert(source: &Source, strategy: PushConversion) -> Result<Arc<Source>, Failure> {
     let mut data = SecretData::new();
     for (key, value) in &source.data {
         if data.insert(name(key, strategy), value.clone()).is_some() {
             return Err(content(format_args!("key {key:?} converts to the name of another key")));
         }
     }
-    Ok(Arc::new(Source { data, ..(**source).clone() }))
+    Ok(Arc::new(Source { data, ..source.clone() }))
 }
 
 /// `ReverseUnicode` reads `_U<4 or 5 hex digits>_` as a character.

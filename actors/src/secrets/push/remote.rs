@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use bursar_api::push_secret::PushData;
 use bursar_decisions::{
     Cause, Failure, Name,
     push_secret::{Batch, Change, Entry, Place, Progress},
 };
 use bursar_providers::{Mode, Part, Push, Pushed, Remote, Removed};
-use serde_json::Value;
 
 use super::{prepare::Content, record::Detail};
 use crate::secrets::{clients::Client, open};
@@ -23,15 +23,20 @@ struct Group<T> {
 }
 
 /// `members` are sorted by place, so a whole secret comes before its properties.
-fn group<T>(namespace: &Name, members: impl IntoIterator<Item = (Place, Option<Value>, T)>) -> Vec<Group<T>> {
+fn group<'a, T>(namespace: &Name, members: impl IntoIterator<Item = (Place, &'a PushData, T)>) -> Vec<Group<T>> {
     let mut groups: Vec<Group<T>> = Vec::new();
-    for (place, metadata, part) in members {
+    for (place, entry, part) in members {
         let mut beside = groups.iter_mut().rev().take_while(|group| group.places[0].secret() == place.secret());
-        if let Some(group) = beside.find(|group| group.remote.metadata == metadata) {
+        if let Some(group) = beside.find(|group| group.remote.metadata == entry.metadata) {
             group.places.push(place);
             group.parts.push(part);
         } else {
-            let remote = Remote { key: place.key.to_string(), metadata, namespace: namespace.to_string() };
+            let remote = Remote {
+                key: place.key.to_string(),
+                secret_key: entry.r#match.secret_key.clone(),
+                metadata: entry.metadata.clone(),
+                namespace: namespace.to_string(),
+            };
             groups.push(Group { remote, places: vec![place], parts: vec![part] });
         }
     }
@@ -61,7 +66,7 @@ pub async fn push(client: &Client, namespace: &Name, batch: Batch, mode: Mode) -
         let item = content.items.get(&place)?;
         let secret_key = item.data.r#match.secret_key.clone();
         let part = Part { property: place.property.to_string(), secret_key, source: item.source.clone() };
-        Some((place, item.data.metadata.clone(), part))
+        Some((place, &item.data, part))
     });
     for Group { remote, places, parts } in group(namespace, members) {
         let push = Push { remote, parts, update: batch.update };
@@ -89,10 +94,13 @@ pub async fn remove(
     entries: Vec<Entry>,
 ) -> Progress {
     let mut progress = Progress::default();
-    let members = entries.into_iter().map(|Entry { place, detail }| {
-        let (metadata, property) =
-            (detail.open::<Detail>().and_then(|detail| detail.0.metadata.clone()), place.property.to_string());
-        (place, metadata, property)
+    let details = match entries.iter().map(|entry| open::<Detail>(&entry.detail)).collect::<Result<Vec<_>, _>>() {
+        Ok(details) => details,
+        Err(failure) => return Progress { failure: Some(failure), ..progress },
+    };
+    let members = entries.into_iter().zip(&details).map(|(Entry { place, .. }, detail)| {
+        let property = place.property.to_string();
+        (place, &detail.0, property)
     });
     for Group { remote, places, parts } in group(namespace, members) {
         let mut removed = remove_with(client, &remote, &parts).await;

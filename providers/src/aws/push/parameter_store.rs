@@ -69,8 +69,8 @@ impl Backend for ParameterStore {
         unowned("tag")
     }
 
-    fn address(&self, key: &str) -> String {
-        format!("ssm {} {}", self.client.session.region.as_str(), self.name(key))
+    async fn address(&self, key: &str) -> Result<String> {
+        Ok(format!("ssm {} {}", self.client.session.region.as_str(), self.name(key)))
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<State>>> {

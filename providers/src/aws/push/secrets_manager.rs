@@ -100,8 +100,8 @@ impl Backend for SecretsManager {
         unowned("tag")
     }
 
-    fn address(&self, key: &str) -> String {
-        format!("secretsmanager {} {}", self.client.session.region.as_str(), self.name(key))
+    async fn address(&self, key: &str) -> Result<String> {
+        Ok(format!("secretsmanager {} {}", self.client.session.region.as_str(), self.name(key)))
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<State>>> {
