@@ -87,15 +87,19 @@ fn with_bug(world: &World, write: Write) -> Write {
 
 /// ESO's CRDs prune these.
 fn as_upstream_keeps_it(address: Address<'_>, write: Write) -> Write {
-    match write {
-        Write::Merge(patch) if address.resource.api_version.starts_with("external-secrets.io/") => {
-            let mut patch: Value = serde_json::from_slice(&patch).unwrap();
-            if let Some(Value::Object(status)) = patch.get_mut("status") {
-                status.retain(|field, _| !["observedGeneration", "syncedInputs"].contains(&field.as_str()));
-            }
-            Write::Merge(patch.to_string().into_bytes())
+    let prune = |body: Vec<u8>| {
+        let mut object: Value = serde_json::from_slice(&body).unwrap();
+        if let Some(Value::Object(status)) = object.get_mut("status") {
+            status.retain(|field, _| !["observedGeneration", "syncedInputs"].contains(&field.as_str()));
         }
-        write => write,
+        object.to_string().into_bytes()
+    };
+    match write {
+        write if !address.resource.api_version.starts_with("external-secrets.io/") => write,
+        Write::Merge(body) => Write::Merge(prune(body)),
+        Write::Replace(body) => Write::Replace(prune(body)),
+        Write::Apply(body) => Write::Apply(prune(body)),
+        Write::Create(body) => Write::Create(prune(body)),
     }
 }
 

@@ -6,7 +6,7 @@ use bursar_cluster::Resource;
 use serde_json::Value;
 
 use crate::{
-    user::{FOREIGN, GENERATED, TAMPERED, UNOWNED},
+    user::{FOREIGN, GENERATED, KEEPER, TAMPERED, UNOWNED},
     world::{BUNDLE, DOMAIN, EXTERNAL_SECRET, FAN_OUT, NAMESPACES, PUSH_SECRET, World, data, text},
 };
 
@@ -79,6 +79,9 @@ fn external_secret(world: &World, object: &Value) -> Result<(), String> {
         None => Ok(()),
         Some(_) if target == FOREIGN && !periodic => Ok(()),
         Some(_) if target == FOREIGN => require(!is_ready(object), object, "its target is not ours"),
+        Some(_) if held.is_empty() && spec["target"]["creationPolicy"] == "Merge" => {
+            require(object["status"]["conditions"][0]["reason"] == "SecretMissing", object, "its target is gone")
+        }
         Some(remote) if periodic => {
             require(is_ready(object) && held.get(name) == Some(&remote), object, &format!("{held:?}"))
         }
@@ -94,17 +97,18 @@ fn external_secret(world: &World, object: &Value) -> Result<(), String> {
     }
 }
 
-/// Exactly what the PushSecrets ask for is at the provider, and what was not ours is as it was.
+/// Exactly what the PushSecrets ask for is at the provider, beside what the keeper left, and what was not ours is as it
+/// was.
 fn pushes(world: &World) -> Result<(), String> {
-    for namespace in NAMESPACES {
-        let object = world.get(&PUSH_SECRET, namespace, "push");
+    for (namespace, name) in NAMESPACES.into_iter().flat_map(|namespace| [(namespace, "push"), (namespace, KEEPER)]) {
+        let object = world.get(&PUSH_SECRET, namespace, name);
         let key = text(&object["spec"]["data"][0]["match"]["remoteRef"]["remoteKey"]);
         let mut pushed: BTreeMap<_, _> = world
             .state
             .lock()
             .pushed
             .iter()
-            .filter(|((owner, _), _)| owner == namespace)
+            .filter(|((owner, key), _)| owner == namespace && (key.starts_with(name) || key == UNOWNED))
             .map(|((_, key), value)| (key.clone(), String::from_utf8_lossy(value).into_owned()))
             .collect();
         require(
@@ -113,13 +117,15 @@ fn pushes(world: &World) -> Result<(), String> {
             "an unowned remote value was changed",
         )?;
         let source = data(&world.get(&Resource::SECRET, namespace, "source")).remove("k");
+        pushed.retain(|other, _| name != KEEPER || (other == key && source.is_some()));
+        let is_listed = object["status"]["syncedPushSecrets"]["SecretStore/own"][key].is_object();
         match key {
-            UNOWNED => require(!is_ready(&object), &object, "its destination is not ours")?,
+            UNOWNED => require(!is_ready(&object) && !is_listed, &object, "its destination is not ours")?,
             _ if key.is_empty() || source.is_none() => {
                 require(pushed.is_empty() && !is_ready(&object), &object, &format!("{pushed:?} are in {namespace}"))?
             }
             _ => require(
-                is_ready(&object) && pushed.len() == 1 && pushed.get(key) == source.as_ref(),
+                is_ready(&object) && is_listed && pushed.len() == 1 && pushed.get(key) == source.as_ref(),
                 &object,
                 &format!("{pushed:?}"),
             )?,

@@ -11,7 +11,10 @@ use bursar_providers::{
     Document, Error, ErrorClass, Mode, Provider, Push, Pushed, Read, Remote, Removed, Result, Validation, Writer,
 };
 
-use crate::world::{Bug, NAMESPACES, World};
+use crate::{
+    user::KEEPER,
+    world::{Bug, NAMESPACES, World},
+};
 
 pub struct Flaky {
     pub world: Arc<World>,
@@ -90,6 +93,9 @@ impl Writer for Flaky {
 
     async fn remove(&self, remote: &Remote, properties: &[String]) -> Result<Removed> {
         self.weather().await?;
+        if remote.key.starts_with(KEEPER) {
+            self.world.violate(format!("{} was deleted under deletionPolicy None", remote.key));
+        }
         self.landed(&remote.key, self.fake.writer()?.remove(remote, properties).await?).await
     }
 }

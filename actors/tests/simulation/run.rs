@@ -138,7 +138,7 @@ async fn live(world: &World, operator: &Operator, acts: &Cell<u32>) -> Result<()
     sleep(Duration::from_secs(180)).await;
     let writes = std::mem::take(&mut world.state.lock().writes);
     let refreshes = ["ExternalSecret status", "PushSecret status"];
-    let most = 4 * world.all(crate::world::EXTERNAL_SECRET).len() + 2;
+    let most = 4 * world.all(crate::world::EXTERNAL_SECRET).len() + 4;
     if writes.len() > most || writes.iter().any(|write| !refreshes.contains(&&**write)) {
         return Err(format!("it does not go quiet: {writes:?}"));
     }

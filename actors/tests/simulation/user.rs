@@ -21,6 +21,8 @@ pub const TAMPERED: &str = "tampered";
 pub const KEYS: [&str; 3] = ["constant", "changing", "fleeting"];
 /// In each store's own data, so not ours to change.
 pub const UNOWNED: &str = "unowned";
+/// The PushSecret that deletes nothing, and the start of its remote keys.
+pub const KEEPER: &str = "keep";
 
 pub static CERTIFICATES: LazyLock<[String; 2]> =
     LazyLock::new(|| ["one", "two"].map(|name| rcgen::generate_simple_self_signed([name.into()]).unwrap().cert.pem()));
@@ -77,7 +79,7 @@ pub fn act(world: &World) {
     let plain = world.pick(&["one", "two"]);
     let any = world.pick(&[plain, plain, GENERATED[0], GENERATED[1]]);
     let number = world.below(1_000_000).to_string();
-    match world.below(35) {
+    match world.below(38) {
         0..=5 => apply_plain(world, namespace, plain),
         6..=8 => apply_generated(world, namespace),
         9 => world.delete(&EXTERNAL_SECRET, namespace, any),
@@ -90,20 +92,17 @@ pub fn act(world: &World) {
         14 => world.edit(&Resource::SECRET, namespace, any, json!({"stringData": {"stray": "x"}})),
         15 => world.edit(&Resource::SECRET, namespace, any, json!({"metadata": {"labels": null}})),
         16 | 17 => {
-            world.edit(&Resource::SECRET, namespace, SHARED, json!({"stringData": {format!("{THEIRS}-{number}"): "x"}}))
+            world.put(&Resource::SECRET, namespace, SHARED, json!({"stringData": {format!("{THEIRS}-{number}"): "x"}}));
         }
+        35 => world.delete(&Resource::SECRET, namespace, SHARED),
         // An object whose key has long been absent has earned its back-off, so none comes back once all is calm.
         18 | 19 if world.state.lock().calm => set_remote(world, owner, KEYS[1]),
         18 | 19 => set_remote(world, owner, world.pick(&KEYS[1..])),
         20 => drop(world.state.lock().remote.remove(&(owner.into(), KEYS[2].into()))),
         21 => world.edit(&STORE, namespace, "own", json!({"spec": {"refreshInterval": 60 + world.below(60)}})),
-        22 | 23 => {
-            let key = world.pick(&[&*format!("{}-x", world.seed), &format!("{}-y", world.seed), UNOWNED]).to_owned();
-            let data = json!([{"match": {"secretKey": "k", "remoteRef": {"remoteKey": key}}}]);
-            let spec = json!({"deletionPolicy": "Delete", "secretStoreRefs": [{"name": "own"}], "selector": {"secret": {"name": "source"}}, "data": data});
-            world.put(&PUSH_SECRET, namespace, "push", json!({"spec": spec}));
-        }
-        24 => world.delete(&PUSH_SECRET, namespace, "push"),
+        22 | 23 => apply_push(world, namespace, "push", "Delete"),
+        36 | 37 => apply_push(world, namespace, KEEPER, "None"),
+        24 => world.delete(&PUSH_SECRET, namespace, world.pick(&["push", "push", KEEPER])),
         25 | 32 | 33 => change_source(world, namespace),
         34 => world.delete(&Resource::SECRET, namespace, "source"),
         26 => {
@@ -168,6 +167,13 @@ fn apply_plain(world: &World, namespace: &str, name: &str) {
     if (key == KEYS[2] && deletion == "Delete") || (!before.is_null() && before["spec"]["target"]["name"] != target) {
         world.state.lock().may_delete.insert(text(&after["metadata"]["uid"]).into());
     }
+}
+
+fn apply_push(world: &World, namespace: &str, name: &str, deletion: &str) {
+    let [x, y] = ["x", "y"].map(|end| format!("{name}-{end}"));
+    let data = json!([{"match": {"secretKey": "k", "remoteRef": {"remoteKey": world.pick(&[&*x, &y, UNOWNED])}}}]);
+    let spec = json!({"deletionPolicy": deletion, "secretStoreRefs": [{"name": "own"}], "selector": {"secret": {"name": "source"}}, "data": data});
+    world.put(&PUSH_SECRET, namespace, name, json!({"spec": spec}));
 }
 
 fn apply_generated(world: &World, namespace: &str) {

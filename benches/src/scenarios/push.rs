@@ -23,18 +23,21 @@ pub fn run(bench: &Bench) -> Result<Report> {
     let mut report = Report::new(format!("{} PushSecrets, each from a Secret of its own to Vault", workload.objects));
     for _ in 0..bench.runs {
         for contender in Contender::all(bench) {
-            measure(bench, workload, contender, &mut report)?;
+            for deletion in ["None", "Delete"] {
+                measure(bench, workload, contender, deletion, &mut report)?;
+            }
         }
     }
     Ok(report)
 }
 
-fn measure(bench: &Bench, workload: Workload, contender: Contender, report: &mut Report) -> Result<()> {
+fn measure(bench: &Bench, workload: Workload, contender: Contender, deletion: &str, report: &mut Report) -> Result<()> {
     let stage = Stage::new(Workload { objects: 0, keys: 0, ..workload }, Counting::Nothing)?;
     let metadata = |index| json!({"name": Workload::name(index), "namespace": workload.namespace(index)});
     let source = |index| json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata(index), "stringData": workload.remote(index)});
     let push = |index| {
         let spec = json!({
+            "deletionPolicy": deletion,
             "secretStoreRefs": [{"kind": "ClusterSecretStore", "name": "main"}],
             "selector": {"secret": {"name": Workload::name(index)}},
             "data": [{"match": {"remoteRef": {"remoteKey": workload.key(index)}}}],
@@ -51,8 +54,13 @@ fn measure(bench: &Bench, workload: Workload, contender: Contender, report: &mut
     let (sightings, kubeconfig, start) = (stage.watch_kind(PUSH_SECRET)?, stage.kubeconfig(), Instant::now());
     let operator = contender.start(bench, &kubeconfig, &[])?;
     let pushed = sightings.await_ready(workload.objects, PATIENCE)? as f64;
-    report.add("pushes a second", contender, pushed / start.elapsed().as_secs_f64());
-    report.add("operator CPU per push, ms", contender, cpu_seconds(operator.process.id())? * 1000.0 / pushed);
+    report.add(
+        &format!("pushes a second, deletionPolicy {deletion}"),
+        contender,
+        pushed / start.elapsed().as_secs_f64(),
+    );
+    let cpu = cpu_seconds(operator.process.id())? * 1000.0 / pushed;
+    report.add(&format!("operator CPU per push, deletionPolicy {deletion}, ms"), contender, cpu);
     for index in 0..workload.objects {
         ensure!(remote(index) == workload.remote(index), "{} is wrong", workload.key(index));
     }

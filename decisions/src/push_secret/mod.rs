@@ -75,7 +75,7 @@ struct Report {
     ready: Option<Ready>,
     /// With what it was made from.
     synced: Option<(Synced, Fingerprint)>,
-    /// Entries to bring up to date, if they are in the record.
+    /// Entries to add, or to bring up to date.
     entries: Vec<Entry>,
     forgotten: BTreeSet<Place>,
 }
@@ -87,7 +87,7 @@ impl Report {
         if let Some((synced, inputs)) = &self.synced {
             (status.synced, status.inputs) = (Some(synced.clone()), Some(*inputs));
         }
-        status.add(self.entries.iter().filter(|entry| view.status.records(&entry.place)).cloned());
+        status.add(self.entries.iter().cloned());
         status.record.retain(|entry| !self.forgotten.contains(&entry.place));
         status
     }
@@ -256,7 +256,8 @@ impl PushSecret {
             None if pass.trouble.is_none() => return self.succeed(step, situation, &pass),
             None => {}
         }
-        let report = Report { urgency: pass.why.urgency(), forgotten: pass.forgotten.clone(), ..Report::default() };
+        let (entries, forgotten) = (pass.unlisted().cloned().collect(), pass.forgotten.clone());
+        let report = Report { urgency: pass.why.urgency(), entries, forgotten, ..Report::default() };
         match (&pass.trouble, &pass.missing) {
             (Some(trouble), missing) => {
                 self.pause(situation, &pass, trouble.failure.cause);
@@ -299,7 +300,9 @@ impl PushSecret {
         self.spent_outbox = situation.outbox().map(|outbox| outbox.version);
         // Where the status cannot say what was pushed, each start has to look. Finding all in order is no news.
         let only_looked = pass.why == Why::Started && !pass.vouched && prepared.making == Making::Repeatable;
-        if only_looked && !pass.changed && pass.forgotten.is_empty() {
+        let is_recorded = |entry: &&Entry| view.status.records(&entry.place);
+        let entries = prepared.entries.iter().filter(is_recorded).chain(pass.unlisted().filter(|it| !is_recorded(it)));
+        if only_looked && !pass.changed && pass.forgotten.is_empty() && pass.unlisted().all(|it| is_recorded(&it)) {
             return;
         }
         let message = wording::synced(plan, pass.wanted());
@@ -310,7 +313,7 @@ impl PushSecret {
             urgency: pass.why.urgency(),
             ready: None,
             synced: Some((Synced { revision: view.revision.clone(), at: prepared.as_of.whole() }, inputs)),
-            entries: prepared.entries.clone(),
+            entries: entries.cloned().collect(),
             forgotten: pass.forgotten.clone(),
         };
         self.tell(step, view, report, true, wording::SYNCED, &message);

@@ -1,7 +1,8 @@
 //! One pass over a PushSecret: prepare, rehearse what is new, record it, push, and delete what is no longer wanted.
 //!
 //! The order is what makes a crash harmless. A place is in the record before it is written to and until it has been
-//! deleted, and nothing is deleted until all that is wanted has been pushed.
+//! deleted, and nothing is deleted until all that is wanted has been pushed. Where the record decides nothing, a place
+//! enters it with the result, which saves the rehearsal and a status write.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -67,6 +68,8 @@ enum Stage {
     Overtaken,
     NothingHeld,
     End,
+    /// The push was to places that are not in the record yet.
+    List,
 }
 
 /// What the stores are known to hold.
@@ -124,6 +127,7 @@ impl Pass {
     /// Ends the pass with no further effect.
     pub fn abort(&mut self, doing: Doing, failure: Failure) {
         self.fail(doing, failure);
+        self.claimed.clear();
         self.stage = Stage::End;
     }
 
@@ -144,8 +148,10 @@ impl Pass {
             Outcome::Pushed(progress) => {
                 for (place, change) in self.tally(Doing::Push, progress) {
                     self.changed |= change == Change::Written;
-                    // Someone else created it between the rehearsal and the push.
-                    if self.claimed.remove(&place) && change == Change::Spared {
+                    if self.stage == Stage::List {
+                        self.claimed.insert(place);
+                    } else if self.claimed.remove(&place) && change == Change::Spared {
+                        // Someone else created it between the rehearsal and the push.
                         self.forgotten.insert(place);
                     }
                 }
@@ -176,6 +182,11 @@ impl Pass {
         self.prepared.as_ref().map_or(&[], |prepared| &prepared.entries)
     }
 
+    /// The entries of the places that were written to and have yet to enter the record.
+    pub fn unlisted(&self) -> impl Iterator<Item = &Entry> {
+        self.wanted().iter().filter(|entry| self.claimed.contains(&entry.place))
+    }
+
     /// Starts whatever comes next.
     pub fn advance(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>, stock: Stock) -> Next {
         let Situation { view, .. } = situation;
@@ -200,18 +211,26 @@ impl Pass {
                     }
                     Stage::Rehearse
                 }
+                (Stage::Rehearse, Ok(plan), Some(prepared)) if !situation.records_first(plan) => {
+                    if self.outdates_status(situation) {
+                        return Next::Record(Vec::new());
+                    }
+                    self.for_each_store(step, situation, plan, &prepared, |_| true, Effect::Push);
+                    Stage::List
+                }
+                (Stage::List, ..) => Stage::Remove,
                 (Stage::Rehearse, Ok(plan), Some(prepared)) => {
-                    self.for_each_store(step, situation, plan, &prepared, false, Effect::Rehearse);
+                    let is_new = |place: &Place| !view.status.records(place);
+                    self.for_each_store(step, situation, plan, &prepared, is_new, Effect::Rehearse);
                     Stage::Push
                 }
                 (Stage::Push, Ok(plan), Some(prepared)) => {
-                    let is_new =
-                        |entry: &&Entry| self.claimed.contains(&entry.place) && !view.status.records(&entry.place);
-                    let unrecorded: Vec<_> = prepared.entries.iter().filter(is_new).cloned().collect();
+                    let is_recorded = |place: &Place| view.status.records(place);
+                    let unrecorded: Vec<_> = self.unlisted().filter(|it| !is_recorded(&it.place)).cloned().collect();
                     if !unrecorded.is_empty() || self.outdates_status(situation) {
                         return Next::Record(unrecorded);
                     }
-                    self.for_each_store(step, situation, plan, &prepared, true, Effect::Push);
+                    self.for_each_store(step, situation, plan, &prepared, is_recorded, Effect::Push);
                     // Deleting is done once: the second round only restores.
                     if self.deleted { Stage::End } else { Stage::Remove }
                 }
@@ -321,19 +340,18 @@ impl Pass {
         self.why == Why::Deleting || (self.why == Why::Edited && self.prepared.is_some() && !situation.selects())
     }
 
-    /// One effect for each store that has wanted places which are, or are not, `recorded`.
+    /// One effect for each store that has `chosen` places among the wanted ones.
     fn for_each_store(
         &mut self,
         step: &mut Step<'_, Effect>,
         situation: &Situation<'_>,
         plan: &Plan,
         prepared: &Prepared,
-        recorded: bool,
+        chosen: impl Fn(&Place) -> bool,
         effect: fn(Box<Batch>) -> Effect,
     ) {
         let places = prepared.entries.iter().map(|entry| &entry.place);
-        let places = places.filter(|place| situation.view.status.records(place) == recorded);
-        let places: Vec<_> = places.filter(|place| !self.forgotten.contains(place)).cloned().collect();
+        let places: Vec<_> = places.filter(|place| chosen(place) && !self.forgotten.contains(place)).cloned().collect();
         for places in places.chunk_by(|a, b| a.store == b.store) {
             if let Some(connection) = self.connection(Doing::Choose, situation.writable(&places[0].store)) {
                 let batch =

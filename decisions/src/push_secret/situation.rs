@@ -112,6 +112,12 @@ impl<'a> Situation<'a> {
         self.view.deletion == PushDeletionPolicy::Delete
     }
 
+    /// Whether a place must be in the record before it is written to: to be deleted after a crash, or to be told from
+    /// a value that `IfNotExists` found there.
+    pub fn records_first(&self, plan: &Plan) -> bool {
+        self.deletes() || plan.update == UpdatePolicy::IfNotExists
+    }
+
     /// Whether a store or a source is picked by its labels.
     pub fn selects(&self) -> bool {
         self.view.stores.iter().any(|choice| matches!(choice.pick, Pick::Labelled(_)))

@@ -292,6 +292,38 @@ fn a_source_that_the_watch_never_showed_is_looked_for_again() {
 }
 
 #[test]
+fn a_place_is_recorded_before_its_push_only_where_the_record_decides_something() {
+    use {PushDeletionPolicy as Deletion, UpdatePolicy as Update};
+    for (deletion, update, first) in [
+        (Deletion::None, Update::Replace, false),
+        (Deletion::None, Update::IfNotExists, true),
+        (Deletion::Delete, Update::Replace, true),
+    ] {
+        let mut world = World::new();
+        world.edit(|view| {
+            let good = view.status.record[0].clone();
+            view.status.record.push(Entry { place: Place { key: "refused".into(), ..good.place.clone() }, ..good });
+        });
+        let (prepared, good) = (world.prepared(1, Making::Repeatable), world.status().record[0].clone());
+        world.edit(|view| {
+            (view.deletion, view.plan.as_mut().unwrap().update, view.status) = (deletion, update, Status::default());
+            view.finalizer = if deletion == Deletion::Delete { Finalizer::Hold } else { Finalizer::Release };
+        });
+        world.source(Some(7));
+        let failure = Some(Failure::new(Cause::Ownership, "not ours"));
+        let progress = Progress { done: vec![(good.place.clone(), Change::Written)], failure };
+        let mut effect = world.next(prepared);
+        if effect.take_if(|effect| matches!(effect, Effect::Rehearse(_))).is_some() {
+            effect = world.next(Some(Outcome::Rehearsed(progress.clone())));
+        }
+        assert!(matches!(effect, Some(Effect::Push(_))), "{effect:?}");
+        assert_eq!(world.status().records(&good.place), first);
+        assert_eq!(world.next(Some(Outcome::Pushed(progress))), None);
+        assert_eq!(world.status().record, [good]);
+    }
+}
+
+#[test]
 fn nothing_more_is_removed_once_the_finalizer_has_been_released() {
     let mut world = World::new();
     world.edit(|view| view.meta.deleting = true);
