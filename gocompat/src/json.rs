@@ -10,6 +10,9 @@ use crate::{Error, float};
 /// Anything nested deeper is copied as it stands, which keeps the recursion off the end of the stack.
 const MAX_DEPTH: usize = 100;
 
+/// A value can take hundreds of bytes once it is parsed, so the length of the text is no bound.
+pub const MOST_VALUES: usize = 250_000;
+
 /// Whether `<`, `>` and `&` are written as `\u003c`, `\u003e` and `\u0026`, which is Go's default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Html {
@@ -19,8 +22,27 @@ pub enum Html {
 
 /// Checks that the text is one JSON value, with or without a byte order mark.
 pub fn parse(text: &[u8]) -> Result<&RawValue, Error> {
+    check_count(text)?;
     serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text))
         .map_err(|error| Error::Json { line: error.line(), column: error.column() })
+}
+
+/// Refuses an object or an array with more than [`MOST_VALUES`] in it. Any other text passes.
+pub fn check_count(text: &[u8]) -> Result<(), Error> {
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start();
+    if text.len() <= MOST_VALUES || !matches!(text[0], b'{' | b'[') {
+        return Ok(());
+    }
+    let (mut bytes, mut is_quoted, mut count) = (text.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_quoted = !is_quoted,
+            b'\\' => drop(bytes.next()),
+            b',' | b'[' | b'{' if !is_quoted => count += 1,
+            _ => {}
+        }
+    }
+    if count > MOST_VALUES { Err(Error::TooManyValues) } else { Ok(()) }
 }
 
 /// The members of an object. Of two with one name, the last wins.

@@ -21,4 +21,6 @@ pub enum Error {
     Json { line: usize, column: usize },
     #[error("the value is not a JSON object")]
     NotAnObject,
+    #[error("JSON with more than {} values", json::MOST_VALUES)]
+    TooManyValues,
 }

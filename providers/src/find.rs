@@ -124,3 +124,24 @@ impl Found {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn listing_that_does_not_end_and_matches_that_are_too_large_are_refused() {
+        for names in [0, 1000] {
+            let mut tokens = (0..).map(|number: u64| Some(number.to_string()));
+            let listed = all_pages(|_| std::future::ready(Ok((vec![(); names], tokens.next().flatten()))));
+            assert!(listed.now_or_never().unwrap().unwrap_err().message.contains("200000 names or 20000 pages"));
+        }
+        let (value, names) =
+            (SecretValue::new(vec![0; 1 << 20]), |count| (0..count).map(|it: u8| it.to_string()).collect());
+        let read = |count| read_each(names(count), |_| std::future::ready(Ok(value.clone()))).now_or_never().unwrap();
+        assert_eq!(read(32).unwrap().len(), 32);
+        assert!(read(33).unwrap_err().message.contains("exceed 32 MiB"));
+    }
+}

@@ -1,13 +1,13 @@
 //! Inputs past the limits in docs/limits.md, given to a process that has little memory and little time.
 
-use std::{convert::Infallible, process::Command};
+use std::{collections::BTreeMap, convert::Infallible, process::Command};
 
 use axum::{
     Router,
     body::{Body, Bytes},
     routing::get,
 };
-use bursar_testbed::Scratch;
+use bursar_testbed::{Authority, Scratch};
 use serde_json::{Value, json};
 
 use crate::{
@@ -25,7 +25,7 @@ fn entries(count: usize, key: impl Fn(usize) -> Value) -> Value {
 }
 
 /// Each case is refused with its text, and the object beside them syncs.
-fn assert_refused(remote: Value, others: Vec<Value>, cases: Vec<(Value, &str)>) {
+fn assert_refused(remote: Value, others: Vec<Value>, cases: Vec<(Value, &str)>) -> BTreeMap<String, Value> {
     let objects =
         cases.iter().enumerate().map(|(index, (spec, _))| external_secret(&format!("case-{index}"), spec.clone()));
     let sound = external_secret("sound", json!({"data": entries(1, |_| json!({"key": "small"}))}));
@@ -39,6 +39,7 @@ fn assert_refused(remote: Value, others: Vec<Value>, cases: Vec<(Value, &str)>) 
         assert!(said["status"] == "False" && said["message"].to_string().contains(expected), "{expected}: {said}");
     }
     assert_eq!(data_of(&items["Secret/sound"])["k0"], remote["small"]);
+    items
 }
 
 #[test]
@@ -67,14 +68,52 @@ fn object_that_asks_for_too_much_is_refused_and_costs_its_neighbour_nothing() {
 }
 
 #[test]
-fn push_secret_that_uses_a_value_too_often_is_refused() {
-    let source = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"}, "stringData": {"k": "x".repeat(1_000_000)}});
-    let entry = |index| json!({"match": {"secretKey": "k", "remoteRef": {"remoteKey": "one", "property": format!("p{index}")}}});
-    let spec = json!({"secretStoreRefs": [{"name": store(&json!({}))["metadata"]["name"]}], "selector": {"secret": {"name": "source"}}, "data": Value::from_iter((0..2000).map(entry))});
-    let push = json!({"apiVersion": "external-secrets.io/v1alpha1", "kind": "PushSecret", "metadata": {"name": "push"}, "spec": spec});
-    let items = render_with(capped(), &list(vec![store(&json!({})), source, push]), &[]);
-    let said = &items["PushSecret/push"]["status"]["conditions"][0];
-    assert!(said["message"].to_string().contains("more than 64 MiB in all"), "{said}");
+fn push_secret_restart_custom_target_and_bundle_past_their_limits_are_refused() {
+    let object = |version: &str, kind: &str, name: &str, spec: Value| json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let secret = |name: String, set: &str, bytes| {
+        let metadata = json!({"name": name, "labels": {"set": set}});
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {name: "x".repeat(bytes)}})
+    };
+    let push = |name: &str, set: &str, key: &str, count: usize, template: Value| {
+        let entry = |index: usize| json!({"match": {"secretKey": key, "remoteRef": {"remoteKey": index.to_string()}}});
+        let selector = json!({"secret": {"selector": {"matchLabels": {"set": set}}}});
+        let data = Value::from_iter((0..count).map(entry));
+        let spec =
+            json!({"secretStoreRefs": [{"name": "fake"}], "selector": selector, "template": template, "data": data});
+        object("external-secrets.io/v1alpha1", "PushSecret", name, spec)
+    };
+    let mut restarting = external_secret("restarting", json!({"data": entries(1, |_| json!({"key": "large"}))}));
+    let workloads = Value::from_iter((0..101).map(|index| json!({"kind": "Deployment", "name": format!("w{index}")})));
+    restarting["metadata"]["annotations"] = json!({"bursar.dev/restart": workloads.to_string()});
+    let target = json!({"manifest": {"apiVersion": "example.com/v1", "kind": "Widget"}});
+    let custom = external_secret("custom", json!({"data": entries(4, |_| json!({"key": "large"})), "target": target}));
+    let long_named = |index: usize| Authority::new(&index.to_string().repeat(30_000)).cert();
+    let sources = Value::from_iter((0..16).map(|index| json!({"inLine": long_named(index)})));
+    let spec = json!({"sources": sources, "target": {"configMap": {"key": "ca"}}});
+    let cases = [
+        (push("entries", "small", "small0", 5001, Value::Null), "the limit is 5000"),
+        (push("places", "small", "small0", 2001, Value::Null), "2000 places at most"),
+        (push("uses", "large", "large", 2000, Value::Null), "more than 64 MiB in all"),
+        (push("output", "small", "small0", 1, json!({"data": {"k": r#"{{ repeat 1000000 "x" }}"#}})), "64 MiB in all"),
+        (restarting, "more than 100 workloads"),
+        (custom, "larger than the 3 MiB"),
+        (object("trust.cert-manager.io/v1alpha1", "Bundle", "large", spec), "holds 1048576 at most"),
+    ];
+    let small = (0..70).map(|index| secret(format!("small{index}"), "small", 1));
+    let others =
+        small.chain([secret("large".into(), "large", 1_000_000), store(&json!({"large": "x".repeat(900_000)}))]);
+    let names = json!({"kind": "Widget", "plural": "widgets"});
+    let versions = json!([{"name": "v1", "served": true, "storage": true}]);
+    let kind = json!({"group": "example.com", "scope": "Namespaced", "names": names, "versions": versions});
+    let others =
+        others.chain([object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com", kind)]);
+    let manifests = list(others.chain(cases.iter().map(|(object, _)| object.clone())).collect());
+    let items = render_with(capped(), &manifests, &["--unsafe-allow-generic-targets"]);
+    for (object, expected) in cases {
+        let name = format!("{}/{}", object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
+        let said = &items[&name]["status"]["conditions"][0];
+        assert!(said["status"] == "False" && said["message"].to_string().contains(expected), "{name}: {said}");
+    }
 }
 
 #[test]
@@ -82,6 +121,9 @@ fn provider_that_sends_too_much_is_cut_off() {
     static CHUNK: [u8; 1 << 16] = [b' '; 1 << 16];
     let chunks = || futures::stream::repeat(Ok::<_, Infallible>(Bytes::from_static(&CHUNK)));
     let routes = Router::new().route("/endless", get(async move || Body::from_stream(chunks())));
+    let routes = routes.route("/dense", get(async || format!("[{}0]", r#"{"a":0},"#.repeat(2_000_000))));
+    let routes =
+        routes.route("/wide", get(async || format!(r#"{{"a":"b","c":[{}0]}}"#, r#"{"a":0},"#.repeat(124_000))));
     // A small value in a large answer, which is held for whoever else reads the key.
     let url = serve(routes.fallback(async || format!(r#"{{"a": "b"}}{}"#, " ".repeat(4 << 20))));
     let webhook = json!({"url": format!("{url}/{{{{ .remoteRef.key }}}}"), "result": {"jsonPath": "$.a"}});
@@ -93,9 +135,12 @@ fn provider_that_sends_too_much_is_cut_off() {
     };
     let cases = vec![
         (from_web(entries(1, |_| json!({"key": "endless"}))), "16 MiB"),
+        (from_web(entries(1, |_| json!({"key": "dense"}))), "more than 250000 values"),
         (from_web(entries(500, |index| json!({"key": index.to_string()}))), "reads more than 64 MiB in all"),
     ];
-    assert_refused(json!({"small": "v"}), vec![web], cases);
+    let within = external_secret("within", from_web(entries(1, |_| json!({"key": "wide"}))));
+    let items = assert_refused(json!({"small": "v"}), vec![web, within], cases);
+    assert_eq!(data_of(&items["Secret/within"])["k0"], "b");
 }
 
 #[test]

@@ -223,6 +223,7 @@ impl Http {
             }
             body.extend_from_slice(&chunk);
         }
+        bursar_gocompat::json::check_count(&body).map_err(|why| Error::unavailable(format!("its answer is {why}")))?;
         Ok(Response { status: answer.status(), headers: std::mem::take(answer.headers_mut()), body, peer: self.peer })
     }
 }

@@ -117,6 +117,8 @@ impl Ntlm {
 
 #[cfg(test)]
 mod tests {
+    use rand::prelude::*;
+
     use super::*;
 
     /// The inputs and the result are those of MS-NLMP, section 4.2.4.
@@ -130,5 +132,15 @@ mod tests {
         let message = ntlm.authenticate(&challenge, [0xaa; 8], [0; 8]).unwrap();
         assert_eq!(message[88..104], 0x68cd_0ab8_51e5_1c96_aabc_927b_ebef_6a1c_u128.to_be_bytes());
         assert!((0..challenge.len()).all(|length| ntlm.authenticate(&challenge[..length], [0; 8], [0; 8]).is_none()));
+
+        let (mut dice, bare) = (StdRng::seed_from_u64(1), Ntlm::new("User", "Password"));
+        let damaged = (0..20_000).map(|_| {
+            let mut damaged = challenge.clone();
+            (0..3).for_each(|_| {
+                damaged[dice.random_range(12..challenge.len())] = *[0, 7, 8, 255].choose(&mut dice).unwrap()
+            });
+            bare.authenticate(&damaged, [0; 8], [0; 8])
+        });
+        assert!((1..20_000).contains(&damaged.flatten().count()), "a damaged challenge is answered or refused");
     }
 }

@@ -71,3 +71,17 @@ fn trace<'a>(node: &'a Value, target: &Value, steps: &mut Vec<Step<'a>>) -> bool
     let found = members.chain(items).find(|(_, child)| trace(child, target, steps));
     found.map(|(step, _)| steps.push(step)).is_some()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn path_past_a_limit_is_refused() {
+        let body = SecretValue::new(r#"{"a": {"a": {"a": "v"}}}"#);
+        assert_eq!(value(&body, "$..a..a").unwrap().expose(), br#"{"a":"v"}"#);
+        for path in ["$..a..a..a".into(), format!("${}", "[0]".repeat(13)), format!("$.{}", "a".repeat(511))] {
+            assert!(value(&body, &path).unwrap_err().message.contains("too long or too deeply nested"), "{path}");
+        }
+    }
+}
