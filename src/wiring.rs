@@ -57,8 +57,11 @@ pub fn start(settings: &Settings, parts: Parts, surroundings: Surroundings) -> a
         deadline: flags.provider_timeout.into(),
         concurrency: flags.concurrent.get(),
     };
+    let for_machines = settings.for_machines(&surroundings.operator_namespace);
+    let trust_namespace = for_machines.trust.namespace.as_deref().map(Into::into);
     let options = Options {
-        settings: settings.for_machines(&surroundings.operator_namespace),
+        settings: for_machines,
+        secrets_namespace: trust_namespace.filter(|_| !settings.serves(Area::Secrets)),
         namespace: settings.only_namespace(),
         limits: Limits { api: settings.api_concurrency.get(), per_store: flags.concurrent.get() },
     };

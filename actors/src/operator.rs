@@ -30,6 +30,8 @@ pub struct Options {
     pub settings: Settings,
     /// Confines every watch to this namespace.
     pub namespace: Option<String>,
+    /// Confines the watch of Secrets that are not targets, where only Bundles read any.
+    pub secrets_namespace: Option<String>,
     pub limits: Limits,
 }
 
@@ -72,7 +74,8 @@ impl Operator {
         });
         Journal::open_epoch(&context);
         let confined = options.namespace.is_some();
-        context.supervise("the feeds".into(), feed::start_all(context.clone(), options.namespace, new_sources));
+        let feeds = feed::start_all(context.clone(), options.namespace, options.secrets_namespace, new_sources);
+        context.supervise("the feeds".into(), feeds);
         let operator = Self { context, actors: Arc::default(), gates: Arc::default(), confined };
         let (listed, counted) = (operator.clone(), operator.clone());
         let checkpoints =

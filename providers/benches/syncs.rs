@@ -67,7 +67,10 @@ async fn sync(Setup { rig, provider, .. }: &Setup, keys: &[Value]) -> String {
     let parts =
         Parts { cluster: cluster.clone(), log: Log::discard(), keyring: Keyring::throwaway(), clock: Clock::System };
     let limits = Limits { api: 32, per_store: 16 };
-    let operator = Operator::new(parts, Options { settings: Default::default(), namespace: None, limits });
+    let operator = Operator::new(
+        parts,
+        Options { settings: Default::default(), namespace: None, secrets_namespace: None, limits },
+    );
     let options = secrets::Options {
         environment: environment.clone(),
         renderer: Renderer::new(Delimiters::default()),

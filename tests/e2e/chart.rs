@@ -104,6 +104,18 @@ fn namespace_only_release_has_nothing_cluster_wide() {
 }
 
 #[test]
+fn no_release_may_touch_admission_or_rights_and_one_for_bundles_reads_only_its_own_secrets() {
+    let roles = |values: &Value| render("ops", values).into_iter().filter(|object| object.get("rules").is_some());
+    for rule in roles(&everything()).flat_map(|role| role["rules"].as_array().unwrap().clone()) {
+        let groups = rule["apiGroups"].to_string();
+        assert!(["*", "admission", "rbac", "apiextensions"].iter().all(|group| !groups.contains(group)), "{rule}");
+    }
+    let reading = roles(&json!({"settings": {"controllers": ["trust"], "trust-namespace": "pki"}}))
+        .filter(|role| role["rules"].to_string().contains("\"secrets\""));
+    assert_eq!(Vec::from_iter(reading.map(|role| role["metadata"]["namespace"].clone())), ["pki", "ops"]);
+}
+
+#[test]
 fn missing_permission_is_named_by_verb_and_resource() {
     let mut scene = Scene::new("no-permission");
     scene.start(&["--controllers=secrets"]);

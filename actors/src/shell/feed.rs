@@ -24,12 +24,19 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 /// Also how soon a CRD that was absent is noticed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
-/// Starts a feed for each source as it comes to be needed. `namespace` confines all of them.
-pub async fn start_all(context: Arc<Context>, namespace: Option<String>, mut new: mpsc::UnboundedReceiver<NewSource>) {
+/// Starts a feed for each source as it comes to be needed. `namespace` confines all of them, and `of_secrets` that
+/// of Secrets.
+pub async fn start_all(
+    context: Arc<Context>,
+    namespace: Option<String>,
+    of_secrets: Option<String>,
+    mut new: mpsc::UnboundedReceiver<NewSource>,
+) {
     while let Some(NewSource { source, demands, closed }) = new.recv().await {
         let Some(watch) = sources::watch(&source, &context.settings) else { continue };
         let name = format!("the watch on {}", source.kind());
-        let namespace = watch.namespace.clone().or_else(|| namespace.clone());
+        let narrower = watch.namespace.as_ref().or(of_secrets.as_ref().filter(|_| source == Source::Secret));
+        let namespace = narrower.or(namespace.as_ref()).cloned();
         let feed = Feed { context: context.clone(), source, watch, namespace };
         // In this order, so that a feed never touches the board again after it was closed.
         context.supervise(name, future::select(closed, feed.run(demands).boxed()).map(drop));

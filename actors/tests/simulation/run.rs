@@ -100,7 +100,10 @@ fn start(
     let mut settings = Settings::default();
     (settings.trust.namespace, settings.issuers.algorithm) = (Some("default".into()), Algorithm::ES256);
     let limits = Limits { api: world.pick(&[1, 4, 32]), per_store: 4 };
-    let operator = Operator::new(Parts { cluster, log, keyring, clock }, Options { settings, namespace: None, limits });
+    let operator = Operator::new(
+        Parts { cluster, log, keyring, clock },
+        Options { settings, namespace: None, secrets_namespace: None, limits },
+    );
     let renderer = Renderer::new(Delimiters::default());
     let secrets = Secrets::new(
         &operator,

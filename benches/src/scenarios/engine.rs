@@ -55,7 +55,12 @@ async fn cpu_per_object(workload: Workload, log: Log) -> Result<f64> {
     let before = cpu_seconds(std::process::id())?;
     let parts =
         Parts { cluster: cluster.clone(), log: log.clone(), keyring: Keyring::throwaway(), clock: Clock::System };
-    let options = Options { settings: Default::default(), namespace: None, limits: Limits { api: 32, per_store: 16 } };
+    let options = Options {
+        settings: Default::default(),
+        namespace: None,
+        secrets_namespace: None,
+        limits: Limits { api: 32, per_store: 16 },
+    };
     let operator = Operator::new(parts, options);
     let options = secrets::Options {
         environment: Arc::new(Environment::new(cluster.clone(), Policy::default())),

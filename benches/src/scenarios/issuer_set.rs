@@ -58,8 +58,10 @@ async fn measure(report: &mut Report, domains: usize, changes: usize, log: Log) 
     let parts =
         Parts { cluster: cluster.clone(), log: log.clone(), keyring: Keyring::throwaway(), clock: Clock::System };
     let before = cpu()?;
-    let operator =
-        Operator::new(parts, Options { settings, namespace: None, limits: Limits { api: 32, per_store: 16 } });
+    let operator = Operator::new(
+        parts,
+        Options { settings, namespace: None, secrets_namespace: None, limits: Limits { api: 32, per_store: 16 } },
+    );
     let issuers = Issuers::start(&operator, issuers::Options { socket: None, rate: 1, connections: 1 })?;
     operator.settled().await;
     if domains > 10 {

@@ -64,13 +64,20 @@
 - {apiGroups: [trust.cert-manager.io], resources: [bundles/status], verbs: [patch]}
 - {apiGroups: [trust.cert-manager.io], resources: [bundles/finalizers], verbs: [update]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
 {{- end }}
 {{- if $on.bundleSecrets }}
-- {apiGroups: [""], resources: [secrets], verbs: [create, patch, delete]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, patch, delete]}
 {{- end }}
 {{- if $on.issuers }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+{{- end }}
+{{- end }}
+
+{{/* In the trust namespace, unless other rules cover it. */}}
+{{- define "bursar.rules.trust" -}}
+{{- $on := include "bursar.features" . | fromYaml }}
+{{- if and $on.bundles (not $on.secrets) (not $on.bundleSecrets) }}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
 {{- end }}
 {{- end }}
 

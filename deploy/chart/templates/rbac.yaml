@@ -16,6 +16,7 @@ metadata:
 {{- $roles := list
   (dict "rules" "served" "namespace" .Values.settings.namespace)
   (dict "rules" "cluster")
+  (dict "rules" "trust" "namespace" (get .Values.settings "trust-namespace"))
   (dict "rules" "own" "namespace" (get .Values.settings "operator-namespace" | default .Release.Namespace))
 }}
 {{- range $role := $roles }}

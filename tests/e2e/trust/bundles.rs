@@ -107,11 +107,16 @@ fn bundle_is_delivered_repaired_rotated_and_cleaned_up() {
 #[test]
 fn source_with_the_bundles_name_is_never_overwritten_and_a_change_of_format_is_written() {
     let mut scene = Scene::cluster_wide("home", Options::default());
-    scene.start(&["--trust-namespace=home", "--target-namespaces=default,home"]);
+    scene.start(&["--controllers=trust", "--trust-namespace=home", "--target-namespaces=default,home"]);
+    let secret = json!({"name": "other", "namespace": "home"});
+    scene.apply_value(
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": secret, "stringData": {"ca": ca("other")}}),
+    );
     let mut source = config_map("home", "corp", json!({"ca": ca("corp")}));
     source["metadata"]["labels"] = json!({LABEL: "corp"});
     let source = scene.apply_value(source);
-    let sources = json!([{"configMap": {"name": "corp", "includeAllKeys": true}}, {"inLine": ca("other")}]);
+    let sources =
+        json!([{"configMap": {"name": "corp", "includeAllKeys": true}}, {"secret": {"name": "other", "key": "ca"}}]);
     for (format, magic) in [("jks", "/u3+7"), ("pkcs12", "MI")] {
         let store = json!({format: {"key": "store", "password": "changeit"}});
         scene.apply_value(bundle(
