@@ -18,6 +18,7 @@ use axum::{
     routing::get,
 };
 use futures::{StreamExt, stream};
+use tokio::runtime::Handle;
 
 use self::text::{
     Text,
@@ -27,20 +28,23 @@ use crate::wiring::Wired;
 
 /// Empty until the operator has started.
 #[derive(Clone, Default)]
-pub struct Metrics(Arc<OnceLock<Wired>>);
+pub struct Metrics(Arc<OnceLock<(Wired, Handle)>>);
 
 impl Metrics {
     pub fn routes(&self) -> Router {
         Router::new().route("/metrics", get(scrape)).with_state(self.clone())
     }
 
+    /// Must be called on the actors' runtime.
     pub fn follow(&self, wired: &Wired) {
-        let _ = self.0.set(wired.clone());
+        let _ = self.0.set((wired.clone(), Handle::current()));
     }
 }
 
 async fn scrape(State(metrics): State<Metrics>) -> Response {
-    let Some(wired) = metrics.0.get() else { return (StatusCode::SERVICE_UNAVAILABLE, "starting\n").into_response() };
+    let Some((wired, runtime)) = metrics.0.get() else {
+        return (StatusCode::SERVICE_UNAVAILABLE, "starting\n").into_response();
+    };
     let (operator, context) = (&wired.operator, &wired.operator.context);
     let mut kinds = Vec::new();
     // Only the leader reports objects, so that a sum over replicas counts each once.
@@ -52,7 +56,7 @@ async fn scrape(State(metrics): State<Metrics>) -> Response {
         kinds.push(objects::pieces(actor, readings));
     }
     let anchors = context.leadership.leads().then(|| anchors::expiries(&context.board));
-    let pieces = [process(wired)].into_iter().chain(anchors).chain(kinds.into_iter().flatten());
+    let pieces = [process(wired, runtime)].into_iter().chain(anchors).chain(kinds.into_iter().flatten());
     // Probes share this thread.
     let body = stream::iter(pieces).then(async |piece| {
         tokio::task::yield_now().await;
@@ -62,7 +66,7 @@ async fn scrape(State(metrics): State<Metrics>) -> Response {
 }
 
 /// The series that are not about one object.
-fn process(Wired { operator, secrets, issuers, .. }: &Wired) -> String {
+fn process(Wired { operator, secrets, issuers, .. }: &Wired, runtime: &Handle) -> String {
     let (context, mut text) = (&operator.context, Text::default());
     text.heading("bursar_build_info", Gauge, "The version that is running.");
     text.sample("bursar_build_info", &[("version", env!("CARGO_PKG_VERSION"))], 1);
@@ -77,6 +81,8 @@ fn process(Wired { operator, secrets, issuers, .. }: &Wired) -> String {
     text.single("bursar_jobs_waiting", Gauge, "Effects in the queues.", waiting);
     text.single("bursar_jobs_running", Gauge, "Effects under way.", running);
     text.single("bursar_jobs_finished_total", Counter, "Effects that have ended.", scheduler.finished());
+    let tasks = runtime.metrics().num_alive_tasks();
+    text.single("bursar_tasks", Gauge, "Tasks beside the actors: effects, watches and connections.", tasks);
     let age = scheduler.longest_wait().as_secs_f64();
     text.single("bursar_queue_age_seconds", Gauge, "How long the oldest queued effect has waited.", age);
 

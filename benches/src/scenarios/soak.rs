@@ -31,9 +31,10 @@ const LOG_SLACK_MIB: f64 = 6.0;
 
 const LOG: &str = "log on disk, MiB";
 /// With how far the last quarter's median may be above the second's: a share of it, and an amount.
-const GAUGES: [(&str, f64, f64); 6] = [
+const GAUGES: [(&str, f64, f64); 7] = [
     ("resident memory, MiB", 0.05, 4.0),
     ("threads", 0.0, 3.0),
+    ("tasks", 0.0, 32.0),
     ("open files", 0.0, 16.0),
     ("jobs waiting or running", 0.0, 64.0),
     ("metric series", 0.01, 32.0),
@@ -142,6 +143,7 @@ fn read_gauges(pid: u32, metrics: &str) -> Result<[f64; GAUGES.len()]> {
     Ok([
         metric(&status, "VmRSS:")? / 1024.0,
         metric(&status, "Threads:")?,
+        metric(metrics, "bursar_tasks")?,
         fs::read_dir(format!("/proc/{pid}/fd"))?.count() as f64,
         metric(metrics, "bursar_jobs_waiting")? + metric(metrics, "bursar_jobs_running")?,
         metrics.lines().count() as f64,
