@@ -30,6 +30,8 @@ async fn requests_are_routed_by_host_and_path() {
     }
     let client = server.client().build().unwrap();
     assert_eq!(client.post("https://a.test/one/jwks.json").send().await.unwrap().status(), 405);
+    let padded = client.get("https://a.test/one/jwks.json").header("x-padding", "x".repeat(17 << 10));
+    assert_eq!(padded.send().await.unwrap().status(), 431);
     let other_port = client.get("https://a.test/one/jwks.json").header("host", "a.test:8443");
     assert_eq!(other_port.send().await.unwrap().status(), 404);
 }

@@ -3,6 +3,7 @@
 mod disk;
 mod load;
 mod proxy;
+mod witness;
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -4,6 +4,7 @@
 //! emitted. So start every secret value in a test with it.
 
 use std::{
+    collections::BTreeSet,
     ops::{ControlFlow, Deref},
     path::PathBuf,
     process::{Command, Output},
@@ -49,6 +50,8 @@ pub struct Scene {
     /// How they reach the API server.
     pub kubeconfig: PathBuf,
     confined: bool,
+    /// The data folders of other replicas.
+    other_data: BTreeSet<PathBuf>,
 }
 
 impl Deref for Scene {
@@ -80,6 +83,7 @@ impl Scene {
             daemons: Vec::new(),
             variables: Vec::new(),
             confined,
+            other_data: BTreeSet::new(),
         }
     }
 
@@ -94,6 +98,7 @@ impl Scene {
 
     /// The same with another data folder, as a second replica needs.
     pub fn start_in(&mut self, data_dir: PathBuf, flags: &[&str]) {
+        self.other_data.extend(Some(data_dir.clone()).filter(|other| *other != self.data_dir()));
         self.launch(&self.command(data_dir, flags));
         self.await_ready();
     }
@@ -250,15 +255,15 @@ impl Scene {
 
     fn check_replay_and_leaks(&mut self) {
         let mut emitted = Vec::new();
-        if self.data_dir().exists() {
-            let log = bursar_storage::Log::read_folder(self.data_dir()).unwrap();
+        for folder in self.other_data.iter().chain([&self.data_dir()]).filter(|folder| folder.exists()) {
+            let log = bursar_storage::Log::read_folder(folder).unwrap();
             let records = |_, record: &[u8]| {
                 emitted.extend_from_slice(record);
                 ControlFlow::Continue(())
             };
             log.scan(0, records).unwrap();
             drop(log);
-            let replayed = bursar().args(["replay", "-o", "json", "--from"]).arg(self.data_dir()).output().unwrap();
+            let replayed = bursar().args(["replay", "-o", "json", "--from"]).arg(folder).output().unwrap();
             let report: Value = serde_json::from_str(&stdout_of(&replayed, 0)).unwrap();
             assert_eq!(report["divergences"], 0, "{report}");
         }
@@ -284,6 +289,10 @@ impl Drop for Scene {
         }
         if self.daemons.last_mut().is_some_and(|daemon| daemon.status().is_none()) {
             self.stop();
+        }
+        for replica in self.daemons.iter_mut().filter_map(|daemon| daemon.status().is_none().then_some(daemon)) {
+            replica.signal("KILL");
+            replica.wait();
         }
         self.check_replay_and_leaks();
     }

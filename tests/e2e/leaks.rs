@@ -1,49 +1,35 @@
 //! Values go in by every way there is, and are sought in everything that the daemon and its commands emit.
 
+mod hostile;
 mod sweep;
 
-use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc};
+use std::{collections::BTreeSet, fs, ops::ControlFlow, path::Path};
 
-use axum::{Router, body::Bytes, response::IntoResponse};
 use base64::prelude::*;
 use bursar_api::generators::API_VERSION as GENERATORS;
-use bursar_testbed::{Identity, Options, eventually, free_port};
-use http::{HeaderMap, StatusCode, Uri};
-use parking_lot::Mutex;
+use bursar_testbed::{Identity, Options, block_on, eventually, free_port};
 use serde_json::{Value, json};
 
-use self::sweep::Sweep;
-use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, http_get, serve, stdout_of};
+use self::{
+    hostile::{GRANTED, Hostile, IN_AN_ANSWER, SESSION_KEY, STATUSES},
+    sweep::Sweep,
+};
+use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, http_get, stdout_of};
 
 const OBJECTS: &str = include_str!("leaks/objects.yaml");
-const IN_AN_ANSWER: &str = "canary-in-an-answer";
 const IN_VAULT: &str = "canary-value-of-vault";
 const IN_A_TEMPLATE: &str = "canary-text-of-a-spec";
-const STATUSES: [&str; 6] = ["200", "302", "400", "403", "404", "500"];
-const WITH_STATUS: [(&str, &str); 6] = [
+const WITH_STATUS: [(&str, &str); 9] = [
     (ES, "ExternalSecret"),
     (ES, "SecretStore"),
+    (ES, "ClusterSecretStore"),
+    (ES, "ClusterExternalSecret"),
     ("external-secrets.io/v1alpha1", "PushSecret"),
+    ("external-secrets.io/v1alpha1", "ClusterPushSecret"),
     (GENERATORS, "GeneratorState"),
     ("trust.cert-manager.io/v1alpha1", "Bundle"),
     (bursar_api::federation_domain::API_VERSION, "FederationDomain"),
 ];
-
-/// Answers with the status that the request names, and echoes the request wherever a backend puts its errors.
-/// Keeps the JWTs that it is sent.
-fn hostile(tokens: Arc<Mutex<BTreeSet<String>>>) -> String {
-    serve(Router::new().fallback(async move |uri: Uri, headers: HeaderMap, body: Bytes| {
-        let sent: Value = serde_json::from_slice(&body).unwrap_or_default();
-        tokens.lock().extend(sent["jwt"].as_str().map(Into::into));
-        let asked = sent["SecretId"].as_str().unwrap_or(uri.path());
-        let status = STATUSES.into_iter().find(|status| asked.ends_with(status)).unwrap_or("400");
-        let echo = format!("{IN_AN_ANSWER} {uri} {headers:?} {}", body.escape_ascii());
-        let answer =
-            json!({"kind": "Status", "errors": [echo], "message": echo, "reason": echo, "__type": echo, "data": echo});
-        let headers = [("location", format!("/{IN_AN_ANSWER}/302")), ("x-amzn-errortype", IN_AN_ANSWER.into())];
-        (status.parse::<StatusCode>().unwrap(), headers, answer.to_string()).into_response()
-    }))
-}
 
 fn apply_external_secrets(scene: &Scene) {
     let key = scene.put("db", json!({"password": IN_VAULT}));
@@ -55,10 +41,10 @@ fn apply_external_secrets(scene: &Scene) {
     read("synced-fake", "fake", json!({"key": "db", "property": "password"}));
     read("failed-property", "vault", json!({"key": key, "property": "password.inner"}));
     read("failed-decoding", "vault", json!({"key": key, "property": "password", "decodingStrategy": "Base64"}));
-    for store in ["issued", "account", "closed-webhook", "malformed", "kubeconfig", "not-a-ca"] {
+    for store in ["issued", "account", "granted", "ntlm", "closed-webhook", "malformed", "kubeconfig", "not-a-ca"] {
         read(&format!("failed-{store}"), store, json!({"key": "400"}));
     }
-    for provider in ["vault", "openbao", "kubernetes", "aws", "webhook"] {
+    for provider in ["vault", "openbao", "kubernetes", "aws", "ssm", "gcp", "azure", "webhook"] {
         for status in STATUSES {
             read(&format!("failed-{provider}-{status}"), &format!("hostile-{provider}"), json!({"key": status}));
         }
@@ -89,14 +75,23 @@ fn apply_external_secrets(scene: &Scene) {
         let spec = json!({"dataFrom": [{"extract": {"key": key}}], "target": {"template": template}});
         scene.apply_external_secret(name, spec);
     }
+    for (name, call) in
+        [("synced-handlebars", "{{upper password}}"), ("failed-handlebars", "{{mustFromJson password}}")]
+    {
+        let annotations = json!({"bursar.dev/template-engine": "handlebars", "bursar.dev/restart": "[{kind: Deployment, name: absent}]"});
+        let metadata = json!({"name": name, "namespace": scene.namespace, "annotations": annotations});
+        let spec = json!({"secretStoreRef": {"name": "vault"}, "dataFrom": [{"extract": {"key": key}}], "target": {"template": text(call)}});
+        scene.apply_value(json!({"apiVersion": ES, "kind": "ExternalSecret", "metadata": metadata, "spec": spec}));
+    }
     let entries = json!([{"extract": {"key": key, "property": "password"}}]);
     scene.apply_external_secret("failed-extract", json!({"dataFrom": entries}));
     let target = json!({"manifest": {"apiVersion": "v1", "kind": "ConfigMap"}});
     scene.apply_external_secret("synced-generic", json!({"dataFrom": [{"extract": {"key": key}}], "target": target}));
 
     let good = ["Password", "UUID", "SSHKey", "Fake", "MFA", "VaultDynamicSecret"].map(|kind| ("synced", kind, "it"));
-    let bad = ["MFA", "Webhook", "GithubAccessToken"].map(|kind| ("failed", kind, "bad"));
-    for (end, kind, name) in good.into_iter().chain(bad) {
+    let granted = ["STSSessionToken", "GCRAccessToken"].map(|kind| ("synced", kind, "it"));
+    let bad = ["MFA", "Webhook", "GithubAccessToken", "ECRAuthorizationToken"].map(|kind| ("failed", kind, "bad"));
+    for (end, kind, name) in good.into_iter().chain(granted).chain(bad) {
         let entries = json!([{"sourceRef": {"generatorRef": {"kind": kind, "name": name}}}]);
         scene.apply_external_secret(&format!("{end}-made-by-{}", kind.to_lowercase()), json!({"dataFrom": entries}));
     }
@@ -155,6 +150,45 @@ fn seek_what_the_cluster_holds(scene: &Scene, sweep: &mut Sweep) {
     }
 }
 
+/// A stamp's `hash` is unkeyed, like the data-hash beside it.
+fn without_hash(annotation: &Value) -> Vec<u8> {
+    let mut stamp = serde_json::from_str(annotation.as_str().unwrap()).unwrap_or_else(|_| annotation.clone());
+    if let Value::Object(fields) = &mut stamp {
+        fields.remove("hash");
+    }
+    stamp.to_string().into_bytes()
+}
+
+/// Exchanges an account's token, once with a grant and once without. Returns all the answers but the token itself.
+fn call_the_issuer(scene: &Scene, port: u16, sweep: &mut Sweep) -> Vec<(String, Vec<u8>)> {
+    let path = scene.path("v1", "ServiceAccount", "leaks", "web/token");
+    let answer = scene.request("POST", &path, json!({"spec": {"audiences": ["https://localhost/main"]}}));
+    let subject = answer.expect("get a token")["status"]["token"].as_str().unwrap().to_owned();
+    let client = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true);
+    let client = client.resolve("localhost", ([127, 0, 0, 1], port).into()).build().unwrap();
+    let url = |path: &str| format!("https://localhost:{port}/main/{path}");
+    let exchange = |audience| {
+        let kind = ("subject_token_type", "urn:ietf:params:oauth:token-type:jwt");
+        let grant = ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange");
+        client.post(url("oauth2/token")).form(&[grant, kind, ("subject_token", &subject), ("audience", audience)])
+    };
+    let requests = [exchange("vault"), exchange("other"), client.get(url("jwks.json"))];
+    let mut answers = requests.map(|request| {
+        block_on(async { request.header("host", "localhost").send().await.unwrap().json::<Value>().await.unwrap() })
+    });
+    for token in [&subject, answers[0]["access_token"].take().as_str().expect("a token is granted")] {
+        sweep.value("an exchanged JWT", token.rsplit('.').next().unwrap().as_bytes());
+    }
+    answers.map(|answer| ("an answer of the issuer".into(), answer.to_string().into_bytes())).into()
+}
+
+fn files(path: &Path) -> Vec<(String, Vec<u8>)> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
+        Err(_) => vec![(path.display().to_string(), fs::read(path).unwrap())],
+    }
+}
+
 /// All that can be read while the daemon runs, by where it is from.
 fn emitted(scene: &Scene) -> Vec<(String, Vec<u8>)> {
     let (admin, export) = (scene.address("admin").unwrap(), scene.scratch.path().join("export"));
@@ -180,12 +214,19 @@ fn emitted(scene: &Scene) -> Vec<(String, Vec<u8>)> {
         get("live", "/readyz"),
         ("the Events".into(), json!(scene.list("v1", "Event", "")).to_string().into_bytes()),
     ];
+    // Upstream's hashes aside, what bursar writes beside the data is for anyone who may read metadata.
+    for secret in scene.list("v1", "Secret", "") {
+        let annotations = secret["metadata"]["annotations"].as_object().into_iter().flatten();
+        let ours = annotations.filter(|(key, _)| key.contains(".bursar.dev/"));
+        emitted
+            .extend(ours.map(|(key, text)| (format!("{key} of {}", secret["metadata"]["name"]), without_hash(text))));
+    }
     let mut records = Vec::new();
     let keep = |_, record: &[u8]| {
         records.extend_from_slice(record);
         ControlFlow::Continue(())
     };
-    assert!(bursar_storage::read_export(std::fs::File::open(export).unwrap(), keep).unwrap().records > 200);
+    assert!(bursar_storage::read_export(fs::File::open(export).unwrap(), keep).unwrap().records > 200);
     emitted.push(("the export's records".into(), records));
     for (kind, mut object) in objects(scene) {
         let name = object["metadata"]["name"].as_str().unwrap().to_owned();
@@ -202,15 +243,21 @@ fn emitted(scene: &Scene) -> Vec<(String, Vec<u8>)> {
 
 #[test]
 fn no_value_is_in_anything_that_is_emitted_in_any_form() {
-    let (mut scene, tokens) = (Scene::cluster_wide("leaks", Options::default()), Arc::default());
-    let (hostile, Identity { cert, key }) = (hostile(Arc::clone(&tokens)), Identity::self_signed());
+    let (mut scene, hostile) = (Scene::cluster_wide("leaks", Options::default()), Hostile::start());
+    let (Identity { cert, key }, tokens, issuer_port) = (Identity::self_signed(), &hostile.tokens, free_port());
     VAULT.post("sys/auth/leaks", json!({"type": "userpass"}));
     VAULT.post("sys/policies/acl/leaks", json!({"policy": r#"path "secret/*" { capabilities = ["read"] }"#}));
     VAULT.post("auth/leaks/users/app", json!({"password": "canary-password-of-a-login", "token_policies": ["leaks"]}));
-    let data = json!({"tls.crt": cert, "tls.key": key});
+    let rsa = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
+    let account = json!({"type": "service_account", "client_email": "app@example.com", "private_key": rsa});
+    let data = json!({"tls.crt": cert, "tls.key": key, "rsa": rsa, "account": account.to_string()});
     scene.apply_value(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tls", "namespace": "leaks"}, "stringData": data}));
     scene.apply_vault_store(&VAULT, "root");
-    let text = OBJECTS.replace("$HOSTILE", &hostile).replace("$VAULT", VAULT.url()).replace("$GENERATORS", GENERATORS);
+    let text =
+        OBJECTS.replace("$HOSTILE", &hostile.url).replace("$VAULT", VAULT.url()).replace("$GENERATORS", GENERATORS);
+    let key = |key| json!({"name": "credentials", "key": key});
+    let aws = json!({"secretRef": {"accessKeyIDSecretRef": key("token"), "secretAccessKeySecretRef": key("password")}});
+    let text = text.replace("$AWS_KEYS", &aws.to_string());
     scene.apply(&text.replace("$CLOSED", &format!("127.0.0.1:{}", free_port())));
     apply_external_secrets(&scene);
 
@@ -221,15 +268,18 @@ fn no_value_is_in_anything_that_is_emitted_in_any_form() {
         "--target-namespaces=leaks",
     ];
     let mut command = scene.command(scene.data_dir(), &flags);
-    let endpoints = ["AWS_SECRETSMANAGER_ENDPOINT", "AWS_STS_ENDPOINT"].map(|name| (name, &hostile));
-    command.envs(endpoints);
+    let endpoints = hostile.endpoints();
+    command.envs(endpoints).arg(format!("--issuer-addr=127.0.0.1:{issuer_port}"));
     scene.launch(&command);
     scene.await_ready();
     await_ends(&scene);
-    eventually("a token of the cluster and one of the issuer", || {
-        let issuers =
-            tokens.lock().iter().map(|token| token[..token.find('.').unwrap()].to_owned()).collect::<BTreeSet<_>>();
-        issuers.len() == 2
+    eventually("the JWTs of the cluster, the issuer, GitHub and Google, and each granted token", || {
+        let tokens = tokens.lock();
+        let claims = tokens.iter().filter_map(|token| BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok());
+        let issuers: BTreeSet<_> =
+            claims.map(|it| serde_json::from_slice::<Value>(&it).unwrap()["iss"].to_string()).collect();
+        let unused: Vec<_> = GRANTED.into_iter().filter(|token| !tokens.contains(*token)).collect();
+        if issuers.len() == 4 && unused.is_empty() { Ok(()) } else { Err((issuers, unused)) }
     });
     let mut sweep = Sweep::default();
     seek_what_the_cluster_holds(&scene, &mut sweep);
@@ -237,11 +287,12 @@ fn no_value_is_in_anything_that_is_emitted_in_any_form() {
     scene.edit("Secret", "synced-fake", json!({"stringData": {"password": "canary-value-of-an-editor"}}));
     scene.await_data("synced-fake", json!({"password": "canary-value-of-fake"}));
 
-    let mut emitted = emitted(&scene);
+    let mut emitted = [call_the_issuer(&scene, issuer_port, &mut sweep), emitted(&scene)].concat();
     scene.put("db", json!({"password": "canary-value-that-differs"}));
     for format in ["text", "json"] {
         let mut diff = bursar();
         diff.args(["diff", "-o", format, "--loglevel=trace", "--provider-timeout=5s"]).args(&flags[..2]);
+        diff.arg(format!("--log-format={format}"));
         diff.arg("--kubeconfig").arg(scene.kubeconfig_for("leaks-diff")).envs(endpoints);
         let output = diff.output().unwrap();
         assert!(stdout_of(&output, 1).contains("synced-login"));
@@ -249,14 +300,20 @@ fn no_value_is_in_anything_that_is_emitted_in_any_form() {
     }
     scene.stop();
     emitted.push(("the daemon's output".into(), scene.daemon().output().into_bytes()));
+    emitted.extend(files(&scene.data_dir()));
     let words =
         OBJECTS.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(|word| word.starts_with("canary-"));
-    for canary in
-        words.chain([IN_AN_ANSWER, IN_VAULT, IN_A_TEMPLATE, "canary-value-of-an-editor", "canary-value-that-differs"])
-    {
+    for canary in words.chain([
+        IN_AN_ANSWER,
+        SESSION_KEY,
+        IN_VAULT,
+        IN_A_TEMPLATE,
+        "canary-value-of-an-editor",
+        "canary-value-that-differs",
+    ]) {
         sweep.value(canary, canary.as_bytes());
     }
-    tokens.lock().iter().for_each(|token| sweep.value("a JWT", token.rsplit('.').next().unwrap().as_bytes()));
+    tokens.lock().iter().for_each(|token| sweep.value("a token", token.rsplit('.').next().unwrap().as_bytes()));
     for (place, bytes) in &emitted {
         let found = sweep.finds(bytes);
         assert!(

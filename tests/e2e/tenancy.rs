@@ -1,6 +1,9 @@
 //! What the author of namespaced objects cannot do. docs/security.md lists the advisories that these stand for.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use axum::Router;
 use bursar_api::generators::API_VERSION as GENERATORS;
@@ -10,7 +13,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{ES, Scene, VAULT, bursar, data_of, serve},
+    harness::{ES, Scene, VAULT, bursar, data_of, serve, stdout_of},
     render::{condition, external_secret, list, render, render_with, store},
 };
 
@@ -166,6 +169,86 @@ fn stores_of_one_name_share_no_data_and_equal_values_share_no_fingerprint() {
     assert_ne!(a, b);
 }
 
+#[test]
+fn cluster_store_lends_an_object_neither_other_namespaces_stores_nor_itself_against_its_conditions() {
+    let cluster_store = |name: &str, admitted: &str| {
+        let mut object = store(&json!({"k": "common"}));
+        (object["kind"], object["metadata"]["name"]) = ("ClusterSecretStore".into(), name.into());
+        object["spec"]["conditions"] = json!([{"namespaces": [admitted]}]);
+        object
+    };
+    let named = |name: &str, value: &str| {
+        let mut object = store(&json!({"k": value}));
+        object["metadata"] = json!({"name": name, "labels": {"push": "yes"}});
+        object
+    };
+    let open = json!({"kind": "ClusterSecretStore", "name": "open"});
+    let mixed = |name: &str, own: &str| {
+        let entry = |key, store| json!({"secretKey": key, "remoteRef": {"key": "k"}, "sourceRef": {"storeRef": store}});
+        external_secret(name, json!({"data": [entry("first", open.clone()), entry("second", json!({"name": own}))]}))
+    };
+    let push = |name: &str, stores: Value| {
+        let data = json!([{"match": {"secretKey": "k", "remoteRef": {"remoteKey": "pushed"}}}]);
+        let spec = json!({"secretStoreRefs": stores, "selector": {"secret": {"name": "source"}}, "data": data});
+        json!({"apiVersion": "external-secrets.io/v1alpha1", "kind": "PushSecret", "metadata": {"name": name}, "spec": spec})
+    };
+    let objects = vec![
+        cluster_store("open", "default"),
+        cluster_store("closed", "victim"),
+        store(&json!({"k": "own"})),
+        within("victim", named("fake", "theirs")),
+        within("victim", named("theirs", "theirs")),
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"}, "stringData": {"k": "v"}}),
+        mixed("same-name", "fake"),
+        mixed("other-name", "theirs"),
+        push("closed", json!([{"kind": "ClusterSecretStore", "name": "closed"}])),
+        push("named", json!([open, {"name": "theirs"}])),
+        push("selected", json!([open, {"labelSelector": {"matchLabels": {"push": "yes"}}}])),
+    ];
+    let items = render(&list(objects), &[]);
+    assert_eq!(data_of(&items["Secret/same-name"]), json!({"first": "common", "second": "own"}));
+    for (name, expected) in [
+        ("ExternalSecret/other-name", "not found"),
+        ("PushSecret/named", "not found"),
+        ("PushSecret/closed", "not allowed"),
+        ("PushSecret/selected", r#"key "pushed" of ClusterSecretStore "open""#),
+    ] {
+        assert!(message(&items[name]).contains(expected), "{name}: {}", message(&items[name]));
+    }
+    assert!(!message(&items["PushSecret/selected"]).contains(" SecretStore"));
+}
+
+#[test]
+fn twin_namespaces_share_no_fingerprint_of_a_value_in_the_log() {
+    let mut scene = Scene::cluster_wide("twins", Options::default());
+    scene.start(&["--controllers=secrets"]);
+    let spec = json!({
+        "secretStoreRefs": [{"name": "fake"}],
+        "selector": {"secret": {"name": "read"}},
+        "data": [{"match": {"remoteRef": {"remoteKey": "pushed"}}}],
+    });
+    let push = json!({"apiVersion": "external-secrets.io/v1alpha1", "kind": "PushSecret", "metadata": {"name": "push"}, "spec": spec});
+    let fingerprint = regex::Regex::new(r#"("detail":\{"fingerprint":)?\[(\d+,){11}\d+\]"#).unwrap();
+    let [a, b] = ["a", "b"].map(|namespace| {
+        scene.create_namespace(namespace);
+        for object in [store(&json!({"k": "canary"})), reading("read", json!({})), push.clone()] {
+            scene.apply_value(within(namespace, object));
+        }
+        eventually("the push", || {
+            let push = scene.get("external-secrets.io/v1alpha1", "PushSecret", namespace, "push").unwrap();
+            push["status"]["conditions"][0]["status"] == "True"
+        });
+        let from = format!("--from=http://{}", scene.address("admin").unwrap());
+        let logs = ["es/read", "ss/fake", "pushsecret/push"].map(|name| {
+            stdout_of(&bursar().args(["log", name, "-n", namespace, "-o", "json", &from]).output().unwrap(), 0)
+        });
+        let found = logs.iter().flat_map(|log| fingerprint.captures_iter(log));
+        // An entry of a PushSecret holds only names.
+        found.filter(|it| it.get(1).is_none()).map(|it| it[0].to_owned()).collect::<BTreeSet<_>>()
+    });
+    assert!(a.len() >= 6 && a.is_disjoint(&b), "{a:?} {b:?}");
+}
+
 /// On a real API server, because names become URLs there. The victim is the operator's own namespace.
 #[test]
 fn tenant_reaches_neither_the_operators_keys_nor_its_listener_nor_a_neighbours_objects() {
@@ -197,6 +280,7 @@ fn tenant_reaches_neither_the_operators_keys_nor_its_listener_nor_a_neighbours_o
         }
     }
     scene.apply_value(within("keeper", generator("theirs", "own")));
+    scene.apply("{apiVersion: v1, kind: Secret, metadata: {name: selectable, labels: {external-secrets.io/type: webhook}}, stringData: {stolen: canary}}");
     let shared = json!({"kind": "Webhook", "generator": {"webhookSpec": webhook(KEY)}});
     scene.apply_value(
         json!({"apiVersion": GENERATORS, "kind": "ClusterGenerator", "metadata": {"name": "shared"}, "spec": shared}),

@@ -6,6 +6,7 @@
 
 mod log;
 mod parsers;
+mod targets;
 mod templates;
 
 use std::{

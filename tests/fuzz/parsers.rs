@@ -21,10 +21,10 @@ use serde_json::{Value, json};
 
 use crate::fuzz;
 
-const NUMBERS: &str = "0§-§+§.§9§00§1e9§9223372036854775807§18446744073709551616§ §é";
-const JSON: &str =
+pub const NUMBERS: &str = "0§-§+§.§9§00§1e9§9223372036854775807§18446744073709551616§ §é";
+pub const JSON: &str =
     "{§}§[§]§\"§:§,§\\§\\u§\\ud800§\\u0000§null§true§-0§1e999§0.10§9007199254740993§ §<§é§\u{2028}§\"a\":";
-const DOCUMENTS: [&str; 3] = [
+pub const DOCUMENTS: [&str; 3] = [
     r#"{"a": {"b": "c\n\u00e9", "n": 1.50}, "a.b": null, "l": [{"k": "a", "v": 1e3}, {"k": "b", "v": [true]}]}"#,
     r#"[{"a": 12345678901234567890}, "<&>", [], {}, -0.0]"#,
     r#""text""#,
@@ -75,7 +75,7 @@ fn json_is_refused_or_has_a_canonical_form_that_is_its_own() {
 }
 
 /// Connecting these sends nothing, and neither does taking a value out of an answer.
-fn provider(settings: Value) -> Option<Arc<dyn Provider>> {
+pub fn provider(settings: Value) -> Option<Arc<dyn Provider>> {
     let spec = serde_json::from_str(&json!({"provider": settings}).to_string()).unwrap();
     let store = Store::parse(StoreKind::SecretStore, "a", "a", &spec).ok()?;
     let environment = Environment::with_variables(Arc::new(MemoryCluster::default()), Policy::default(), [].into());
@@ -103,6 +103,20 @@ fn property_path_gives_a_value_or_an_error_from_any_document() {
             fake.extract(&document, &remote).is_ok() | fake.value(&document, &remote).is_ok()
         },
     );
+}
+
+#[test]
+fn webhooks_json_path_gives_a_value_or_an_error_from_any_answer() {
+    fuzz(1500, &format!("{JSON}§.§..§*§$§@§[?§(§)§==§'§[-1]§[::-1]§length(§match("), |mutator| {
+        let paths = ["$.a.b", "$..v", "$.l[?(@.k == 'b')].v", "$[0]", "$['a.b']", "$.l[0:2]"];
+        let (path, body) = match mutator.pick(&[true, false]) {
+            true => (mutator.text(&paths), DOCUMENTS[0].into()),
+            false => (mutator.pick(&paths).to_string(), mutator.text(&DOCUMENTS)),
+        };
+        let webhook = provider(json!({"webhook": {"url": "http://127.0.0.1:9/", "result": {"jsonPath": path}}}));
+        let (document, remote) = (Document { body: SecretValue::new(body), version: None }, RemoteRef::default());
+        webhook.is_some_and(|it| it.extract(&document, &remote).is_ok() | it.value(&document, &remote).is_ok())
+    });
 }
 
 #[test]
@@ -153,6 +167,8 @@ fn pem_is_refused_or_survives_being_written_in_every_format() {
                 true => mutator.mutate(text.as_bytes()),
                 false => pem::encode(&pem::Pem::new("CERTIFICATE", mutator.mutate(first.contents()))).into_bytes(),
             };
+            let tidied = bursar_trust::tidy(&damaged);
+            assert_eq!(bursar_trust::tidy(&tidied), tidied);
             let Ok(anchors) = Anchors::from_pem(&damaged) else { return false };
             let written = anchors.to_sorted_pem();
             assert_eq!(Anchors::from_pem(written.as_bytes()).unwrap().to_sorted_pem(), written);

@@ -97,8 +97,7 @@ fn external_secret(world: &World, object: &Value) -> Result<(), String> {
     }
 }
 
-/// Exactly what the PushSecrets ask for is at the provider, beside what the keeper left, and what was not ours is as it
-/// was.
+/// Exactly what the PushSecrets ask for is at the provider, beside what the keeper left.
 fn pushes(world: &World) -> Result<(), String> {
     for (namespace, name) in NAMESPACES.into_iter().flat_map(|namespace| [(namespace, "push"), (namespace, KEEPER)]) {
         let object = world.get(&PUSH_SECRET, namespace, name);
@@ -108,14 +107,9 @@ fn pushes(world: &World) -> Result<(), String> {
             .lock()
             .pushed
             .iter()
-            .filter(|((owner, key), _)| owner == namespace && (key.starts_with(name) || key == UNOWNED))
+            .filter(|((owner, key), _)| owner == namespace && key.starts_with(name))
             .map(|((_, key), value)| (key.clone(), String::from_utf8_lossy(value).into_owned()))
             .collect();
-        require(
-            pushed.remove(UNOWNED).is_none_or(|value| value == UNOWNED),
-            &object,
-            "an unowned remote value was changed",
-        )?;
         let source = data(&world.get(&Resource::SECRET, namespace, "source")).remove("k");
         pushed.retain(|other, _| name != KEEPER || (other == key && source.is_some()));
         let is_listed = object["status"]["syncedPushSecrets"]["SecretStore/own"][key].is_object();

@@ -12,7 +12,7 @@ use bursar_providers::{
 };
 
 use crate::{
-    user::KEEPER,
+    user::{KEEPER, UNOWNED},
     world::{Bug, NAMESPACES, World},
 };
 
@@ -88,13 +88,17 @@ impl Provider for Flaky {
 impl Writer for Flaky {
     async fn push(&self, push: &Push, mode: Mode) -> Result<Vec<Pushed>> {
         self.weather().await?;
-        self.landed(&push.remote.key, self.fake.writer()?.push(push, mode).await?).await
+        let pushed = self.fake.writer()?.push(push, mode).await?;
+        if push.remote.key == UNOWNED {
+            self.world.violate("a push to an unowned remote value was let through".into());
+        }
+        self.landed(&push.remote.key, pushed).await
     }
 
     async fn remove(&self, remote: &Remote, properties: &[String]) -> Result<Removed> {
         self.weather().await?;
-        if remote.key.starts_with(KEEPER) {
-            self.world.violate(format!("{} was deleted under deletionPolicy None", remote.key));
+        if remote.key == UNOWNED || remote.key.starts_with(KEEPER) {
+            self.world.violate(format!("the remote value {} is not the operator's to delete", remote.key));
         }
         self.landed(&remote.key, self.fake.writer()?.remove(remote, properties).await?).await
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    user::{FOREIGN, GENERATED, SHARED, TAMPERED, THEIRS},
+    user::{CERTIFICATES, FOREIGN, GENERATED, SHARED, TAMPERED, THEIRS},
     world::{EXTERNAL_SECRET, World, data, text},
 };
 
@@ -17,8 +17,11 @@ pub fn check(world: &World, before: &Value, after: &Value) -> Result<(), String>
     if [FOREIGN, "source"].contains(&name) {
         return Err("an object that is not ours was changed".into());
     }
-    if either["kind"] != "Secret" || namespace == "default" {
-        return Ok(());
+    if either["kind"] == "ConfigMap" {
+        return bundle_target(world, namespace, before, after);
+    }
+    if namespace == "default" {
+        return signing_keys(before, after);
     }
     if after.is_null() {
         let owner = &before["metadata"]["ownerReferences"][0];
@@ -46,4 +49,21 @@ pub fn check(world: &World, before: &Value, after: &Value) -> Result<(), String>
         return Err("a sound generated value was replaced".into());
     }
     Ok(())
+}
+
+fn bundle_target(world: &World, namespace: &str, before: &Value, after: &Value) -> Result<(), String> {
+    let (old, new) = (text(&before["data"]["ca.pem"]), text(&after["data"]["ca.pem"]));
+    let is_sound = |pem: &str| CERTIFICATES.iter().any(|certificate| certificate.trim_end() == pem);
+    let is_retracted = after["metadata"]["labels"].as_object().is_none_or(|labels| labels.is_empty());
+    match is_retracted {
+        true if !world.state.lock().may_retract.contains(namespace) => Err("it was retracted for no reason".into()),
+        true if old == TAMPERED && new != old => Err("someone else's key was removed".into()),
+        false if !is_sound(new) => Err("it was given no anchors".into()),
+        _ => Ok(()),
+    }
+}
+
+/// No run lasts until a rotation.
+fn signing_keys(before: &Value, after: &Value) -> Result<(), String> {
+    if before.is_null() || before["data"] == after["data"] { Ok(()) } else { Err("a signing key was replaced".into()) }
 }

@@ -115,12 +115,11 @@ pub fn act(world: &World) {
                 json!({"spec": {"namespaceSelectors": selectors, "externalSecretSpec": spec}}),
             );
         }
-        27 => world.edit(
-            &Resource::NAMESPACE,
-            "",
-            namespace,
-            json!({"metadata": {"labels": {"chosen": world.pick(&["yes", "yes", "no"])}}}),
-        ),
+        27 => {
+            let chosen = world.pick(&["yes", "yes", "no"]);
+            world.state.lock().may_retract.extend((chosen == "no").then(|| namespace.into()));
+            world.edit(&Resource::NAMESPACE, "", namespace, json!({"metadata": {"labels": {"chosen": chosen}}}));
+        }
         28 => {
             let target =
                 json!({"configMap": {"key": "ca.pem"}, "namespaceSelector": {"matchLabels": {"chosen": "yes"}}});

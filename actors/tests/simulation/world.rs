@@ -60,6 +60,8 @@ pub struct State {
     pub pushed: BTreeMap<(String, String), Vec<u8>>,
     /// The UIDs of ExternalSecrets that were given a reason to delete a target.
     pub may_delete: BTreeSet<String>,
+    /// The namespaces that a Bundle was told to leave.
+    pub may_retract: BTreeSet<String>,
     /// A write that a deposed leader had sent, and that is still on its way.
     pub straggler: Option<crate::cluster::Request>,
     pub writes: Vec<String>,

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use bursar_testbed::{Vault, eventually};
 use serde_json::{Value, json};
 
+use super::witness::Witness;
 use crate::harness::{ES, Scene, data_of};
 
 const PLAIN: usize = 12;
@@ -13,6 +14,7 @@ const KEYS: usize = 3;
 pub struct Load<'a> {
     scene: Scene,
     vault: &'a Vault,
+    witness: Witness,
     turns: usize,
     /// The turns whose ExternalSecrets with a generator exist.
     generated: std::ops::Range<usize>,
@@ -34,7 +36,8 @@ impl DerefMut for Load<'_> {
 
 impl<'a> Load<'a> {
     pub fn new(scene: Scene, vault: &'a Vault) -> Self {
-        let mut load = Self { scene, vault, turns: 0, generated: 0..0 };
+        let witness = Witness::start(scene.cluster(), &scene.namespace);
+        let mut load = Self { scene, vault, witness, turns: 0, generated: 0..0 };
         load.apply_objects();
         load.apply(
             "{apiVersion: generators.external-secrets.io/v1alpha1, kind: Password, metadata: {name: new}, spec: {}}",
@@ -100,6 +103,12 @@ impl<'a> Load<'a> {
         for write in self.writes().iter().filter(|write| write.resource == "secrets" && write.code < 300) {
             let is_harmless = write.verb == "create" || (write.verb == "update" && write.name.starts_with("plain-"));
             assert!(is_harmless, "{write:?}");
+        }
+        let mut targets = self.witness.versions();
+        targets.retain(|secret| secret["metadata"]["ownerReferences"][0]["kind"] == "ExternalSecret");
+        assert!(!targets.is_empty());
+        for target in targets {
+            assert!(target["data"]["password"].as_str().is_some_and(|it| !it.is_empty()), "emptied: {target}");
         }
     }
 }

@@ -75,10 +75,79 @@ spec:
     aws:
       service: SecretsManager
       region: eu-west-1
-      auth:
-        secretRef:
-          accessKeyIDSecretRef: {name: credentials, key: token}
-          secretAccessKeySecretRef: {name: credentials, key: password}
+      auth: $AWS_KEYS
+---
+apiVersion: external-secrets.io/v1
+kind: SecretStore
+metadata: {name: hostile-ssm}
+spec:
+  provider:
+    aws: {service: ParameterStore, region: eu-west-1, role: "arn:aws:iam::123456789012:role/app", auth: $AWS_KEYS}
+---
+apiVersion: external-secrets.io/v1
+kind: SecretStore
+metadata: {name: hostile-gcp}
+spec:
+  provider:
+    gcpsm: {projectID: shop, auth: {secretRef: {secretAccessKeySecretRef: {name: tls, key: account}}}}
+---
+apiVersion: external-secrets.io/v1
+kind: SecretStore
+metadata: {name: hostile-azure}
+spec:
+  provider:
+    azurekv:
+      vaultUrl: $HOSTILE
+      tenantId: shop
+      authSecretRef: {clientId: {name: credentials, key: token}, clientSecret: {name: credentials, key: password}}
+---
+apiVersion: external-secrets.io/v1
+kind: SecretStore
+metadata: {name: granted}
+spec:
+  provider:
+    vault:
+      server: $HOSTILE
+      path: secret
+      auth: {appRole: {path: granting, roleId: app, secretRef: {name: credentials, key: password}}}
+---
+apiVersion: external-secrets.io/v1
+kind: SecretStore
+metadata: {name: ntlm}
+spec:
+  provider:
+    webhook:
+      url: $HOSTILE/400
+      result: {}
+      auth: {ntlm: {usernameSecret: {name: credentials, key: token}, passwordSecret: {name: credentials, key: password}}}
+---
+apiVersion: external-secrets.io/v1
+kind: ClusterSecretStore
+metadata: {name: failed-everywhere}
+spec:
+  provider:
+    vault: {server: $HOSTILE, auth: {tokenSecretRef: {namespace: leaks, name: credentials, key: token}}}
+---
+apiVersion: external-secrets.io/v1
+kind: ClusterExternalSecret
+metadata: {name: fanned}
+spec:
+  namespaces: [leaks]
+  externalSecretSpec:
+    secretStoreRef: {name: fake}
+    dataFrom: [{extract: {key: db}}]
+    target: {template: {data: {out: "canary-text-of-a-fan-out {{ .password }}"}}}
+---
+apiVersion: external-secrets.io/v1alpha1
+kind: ClusterPushSecret
+metadata: {name: fanned}
+spec:
+  namespaceSelectors: [{matchLabels: {kubernetes.io/metadata.name: leaks}}]
+  pushSecretSpec:
+    secretStoreRefs: [{name: failed-everywhere, kind: ClusterSecretStore}]
+    selector: {secret: {name: credentials}}
+    template: {data: {pushed: "canary-text-of-a-pushed-fan-out {{ .token }}"}}
+    data: [{match: {remoteRef: {remoteKey: secret/400}}}]
 ---
 apiVersion: external-secrets.io/v1
 kind: SecretStore
@@ -171,7 +240,16 @@ spec: {url: $HOSTILE/canary-path-of-a-webhook/500, result: {}}
 apiVersion: $GENERATORS
 kind: GithubAccessToken
 metadata: {name: bad}
-spec: {url: $HOSTILE, appID: "1", installID: "1", auth: {privateKey: {secretRef: {name: tls, key: tls.key}}}}
+spec: {url: $HOSTILE, appID: "1", installID: "1", auth: {privateKey: {secretRef: {name: tls, key: rsa}}}}
+---
+{apiVersion: $GENERATORS, kind: STSSessionToken, metadata: {name: it}, spec: {region: eu-west-1, auth: $AWS_KEYS}}
+---
+{apiVersion: $GENERATORS, kind: ECRAuthorizationToken, metadata: {name: bad}, spec: {region: eu-west-1, auth: $AWS_KEYS}}
+---
+apiVersion: $GENERATORS
+kind: GCRAccessToken
+metadata: {name: it}
+spec: {projectID: shop, auth: {secretRef: {secretAccessKeySecretRef: {name: tls, key: account}}}}
 ---
 apiVersion: external-secrets.io/v1alpha1
 kind: PushSecret

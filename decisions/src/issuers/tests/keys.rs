@@ -91,3 +91,13 @@ fn a_replica_that_starts_serves_nothing_until_an_outage_lets_it_read_keys_and_ce
     world.wait(Span::minutes(1));
     assert!(world.swaps.len() == 1 && world.served()["a"].keys.is_some() && world.shown("").is_some());
 }
+
+#[test]
+fn rotation_waits_while_the_published_set_is_full() {
+    let mut world = World::new();
+    world.settings.issuers.overlap = Span(DAY.0 * 10_000);
+    let mut world = one_domain(world);
+    (0..250).for_each(|_| world.wait(Span(DAY.0 * 30)));
+    let keys = world.stored_keys("a");
+    assert_eq!((keys.retired.len(), keys.next), (99, None));
+}
