@@ -1,5 +1,5 @@
 # The two images share a Debian release, so the binary finds the glibc that it was linked with.
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

@@ -3,7 +3,7 @@
 packages="etcd=3.4.16 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 kubernetes-server=1.34.3 moto=5.1.22 vault=2.0.1"
 # These two read the trust stores that bursar writes. macOS has a keytool that only offers to install Java.
 openssl version 2>/dev/null | grep -q '^OpenSSL [3-9]' || packages="$packages openssl=3"
-keytool -help >/dev/null 2>&1 || packages="$packages openjdk=21"
+keytool -help >/dev/null 2>&1 || packages="$packages openjdk=25"
 # This one reads the keys of the SSHKey generator.
 command -v ssh-keygen >/dev/null || packages="$packages openssh"
 

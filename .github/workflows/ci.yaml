@@ -18,7 +18,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
-      - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - run: rustup toolchain install 1.100 --profile minimal --component clippy,rustfmt && rustup default 1.100
       - uses: Swatinem/rust-cache@v2
       - name: Fetch ESO's CRDs, for the second run of the end-to-end tests
         run: |

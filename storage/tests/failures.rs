@@ -21,7 +21,7 @@ fn child(dir: &Path, setup: &str, output: &Path) -> Process {
 fn no_committed_record_is_lost_to_kill_9() {
     if let Some(dir) = env::var_os(CHILD_FOLDER) {
         let log = Log::open(dir, small_generations()).unwrap();
-        for round in 0.. {
+        for round in 0..=usize::MAX {
             append(&log, Mark::Plain, round % 7 * 5000);
             println!("\ncommitted {} ", fill(&log, 5));
         }

@@ -1,6 +1,6 @@
 module reference
 
-go 1.26
+go 1.27
 
 require github.com/Masterminds/sprig/v3 v3.3.0
 

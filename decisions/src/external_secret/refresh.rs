@@ -1,8 +1,8 @@
 //! Refresh policies and sync windows: when the provider may be read again.
 
 use bursar_api::external_secret::{SyncWindow, SyncWindows, WindowKind};
-use chrono::DateTime;
-use croner::Cron;
+use croner::{Cron, parser::CronParser};
+use jiff::{Timestamp, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
 use crate::{Cause, Failure, Span, Time};
@@ -72,7 +72,8 @@ impl Window {
         let schedule = match window.schedule.trim().strip_prefix("@every ") {
             Some(period) => Schedule::Every(span("schedule", period)?.max(Span::SECOND)),
             None => {
-                let cron = window.schedule.replace("@midnight", "@daily").parse();
+                // ESO takes a step from a number, such as `0/10`.
+                let cron = CronParser::builder().sloppy_ranges(true).build().parse(&window.schedule);
                 Schedule::Cron(Box::new(cron.map_err(|error| invalid("schedule", &error))?))
             }
         };
@@ -85,8 +86,8 @@ impl Window {
         let opens = match &self.schedule {
             Schedule::Every(period) => earliest + Span((-earliest.0).rem_euclid(period.0)),
             Schedule::Cron(cron) => {
-                let from = DateTime::from_timestamp(earliest.seconds(), 0)?;
-                Time::from_seconds(cron.find_next_occurrence(&from, true).ok()?.timestamp())
+                let from = Timestamp::from_second(earliest.seconds()).ok()?.to_zoned_datetime(TimeZone::UTC);
+                Time::from_seconds(cron.find_next_occurrence(&from, true).ok()?.timestamp().as_second())
             }
         };
         Some((opens, opens + self.duration))
@@ -114,6 +115,8 @@ mod tests {
             (Allow, "0 9 * * 1-5", "09:00:00", Gate::Open),
             (Allow, "0 9 * * MON", "10:00:00", Gate::Open),
             (Allow, "0 9,15 * * *", "10:00:01", closed("15:00:00")),
+            (Allow, "0 3/6 * * ?", "10:00:01", closed("15:00:00")),
+            (Allow, "0 9 1 * MON", "08:00:00", closed("09:00:00")),
             (Allow, "@midnight", "00:30:00", Gate::Open),
             (Allow, "@every 6h", "07:30:00", closed("12:00:00")),
             (Allow, "0 0 31 2 *", "07:30:00", Gate::Closed(None)),

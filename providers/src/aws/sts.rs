@@ -98,7 +98,8 @@ impl Sts {
         }
         let field = |name| element(&response, name).ok_or_else(|| response.nonsense());
         let expiry: jiff::Timestamp = field("Expiration")?.parse().map_err(|_| response.nonsense())?;
+        let expiry = expiry.try_into().map_err(|_| response.nonsense())?;
         let token = Some(field("SessionToken")?.into());
-        Ok(Credentials::new(field("AccessKeyId")?, field("SecretAccessKey")?, token, Some(expiry.into()), "sts"))
+        Ok(Credentials::new(field("AccessKeyId")?, field("SecretAccessKey")?, token, Some(expiry), "sts"))
     }
 }

@@ -74,7 +74,7 @@ fn relay(mut stream: TcpStream, countdown: &AtomicI64) -> Option<()> {
     reader.read_exact(&mut body).ok()?;
     let (method, target) = head.first()?.split_once(" /v1/")?;
     let trips = || {
-        method != "GET" && countdown.fetch_update(SeqCst, SeqCst, |left| Some((left - 1).max(TRIPPED))).unwrap() <= 0
+        method != "GET" && countdown.update(SeqCst, SeqCst, |left| (left - 1).max(TRIPPED)) <= 0
     };
     let forward = || {
         VAULT.request(method, target.trim_end_matches(" HTTP/1.1"), serde_json::from_slice(&body).unwrap_or_default())
