@@ -22,7 +22,6 @@ pub enum Html {
 
 /// Checks that the text is one JSON value, with or without a byte order mark.
 pub fn parse(text: &[u8]) -> Result<&RawValue, Error> {
-    check_count(text)?;
     serde_json::from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text))
         .map_err(|error| Error::Json { line: error.line(), column: error.column() })
 }

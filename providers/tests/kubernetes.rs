@@ -1,5 +1,7 @@
 //! The `kubernetes` provider, on the real API server.
 
+use std::assert_matches;
+
 use bursar_cluster::Resource;
 use bursar_providers::{ErrorClass::*, Validation};
 use serde_json::{Value, json};
@@ -48,7 +50,7 @@ fn validation_asks_whether_secrets_may_be_read() {
         json!({ "auth": { "serviceAccount": null, "token": { "bearerToken": cluster.setup.rig.secret(CANARY) } } });
     assert_fails(cluster.setup.connect(token).validate(), Denied, "401");
     cluster.setup.front.answer_all(Reply::new(403, ""));
-    assert!(matches!(cluster.client().validate(), Ok(Validation::Unknown(_))));
+    assert_matches!(cluster.client().validate(), Ok(Validation::Unknown(_)));
 }
 
 fn kubeconfig() -> Value {

@@ -1,6 +1,6 @@
 //! What is decided about a store before any client exists, and the `fake` provider.
 
-use std::time::Duration;
+use std::{assert_matches, time::Duration};
 
 use bursar_api::store::Capabilities;
 use bursar_providers::{ErrorClass::*, Maintenance, Reference, ReferenceKind, Validation};
@@ -145,5 +145,5 @@ fn fake_serves_its_own_data() {
     assert_eq!(client.find(json!({ "name": { "regexp": "^a$" } })).unwrap(), json!({ "a": r#"{"n":1e3}"# }));
 
     let validate = |result: u8| rig.connect(json!({ "fake": { "validationResult": result } })).validate();
-    assert!(matches!([0, 1, 2].map(validate), [Ok(Validation::Valid), Ok(Validation::Unknown(_)), Err(_)]));
+    assert_matches!([0, 1, 2].map(validate), [Ok(Validation::Valid), Ok(Validation::Unknown(_)), Err(_)]);
 }

@@ -1,5 +1,7 @@
 //! What is particular to the `webhook` provider.
 
+use std::assert_matches;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bursar_cluster::Resource;
 use bursar_providers::{ErrorClass::*, Validation};
@@ -102,7 +104,7 @@ fn validation_connects_and_sends_nothing() {
         Unavailable,
         "connection refused",
     );
-    assert!(matches!(validate("http://127.0.0.1:{{ .remoteRef.key }}/".into()), Ok(Validation::Unknown(_))));
+    assert_matches!(validate("http://127.0.0.1:{{ .remoteRef.key }}/".into()), Ok(Validation::Unknown(_)));
 }
 
 #[test]

@@ -45,7 +45,8 @@ fn assert_refused(remote: Value, others: Vec<Value>, cases: Vec<(Value, &str)>) 
 #[test]
 fn object_that_asks_for_too_much_is_refused_and_costs_its_neighbour_nothing() {
     let deep = format!(r#"{{"a": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
-    let remote = json!({"small": "v", "large": "x".repeat(600_000), "deep": deep});
+    let many = format!(r#"{{"a": [{}0]}}"#, "0,".repeat(260_000));
+    let remote = json!({"small": "v", "large": "x".repeat(600_000), "deep": deep, "many": many});
     let of = |count, key: &str| json!({"data": entries(count, |_| json!({"key": key}))});
     let templated = |text: String| json!({"data": entries(1, |_| json!({"key": "small"})), "target": {"template": {"data": {"out": text}}}});
     let generator = json!({"sourceRef": {"generatorRef": {"kind": "UUID", "name": "any"}}});
@@ -58,13 +59,18 @@ fn object_that_asks_for_too_much_is_refused_and_costs_its_neighbour_nothing() {
         (of(2, "large"), "larger than the 1 MiB that a Secret can hold"),
         (json!({"data": entries(1, |_| json!({"key": "deep"})), "target": {"template": parsing}}), "100"),
         (json!({"data": entries(1, |_| json!({"key": "deep", "property": "a.".repeat(5000)}))}), "512"),
+        (json!({"dataFrom": [{"extract": {"key": "many"}}]}), "more than 250000 values"),
         (find("a".repeat(20_000)), "regular expression"),
         (find("((a{1000}){1000}){1000}".into()), "regular expression"),
         (templated("{{ repeat 100000000000 .k0 }}".into()), "4 MiB"),
         (templated("{{ range until 1000000000 }}x{{ end }}".into()), "MiB"),
         (templated("{{ if . }}".repeat(10_000)), "nest"),
     ];
-    assert_refused(remote, Vec::new(), cases);
+    // Templates have limits of their own.
+    let template = json!({"data": {"out": "{{ len (fromJson .k0).a }}"}});
+    let counting = json!({"data": entries(1, |_| json!({"key": "many"})), "target": {"template": template}});
+    let items = assert_refused(remote, vec![external_secret("counting", counting)], cases);
+    assert_eq!(data_of(&items["Secret/counting"])["out"], "260001");
 }
 
 #[test]

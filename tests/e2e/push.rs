@@ -410,3 +410,24 @@ fn render_pushes_nothing_and_says_what_it_left_out() {
     assert!(table.contains("not pushed") && table.contains(r#"property "p" of key "push-render/a""#), "{table}");
     assert_eq!(remote_metadata("push-render/a"), Value::Null);
 }
+
+#[test]
+fn record_that_the_status_cannot_hold_is_reported_and_an_edit_mends_it() {
+    let mut scene = Scene::new("push-too-large");
+    scene.apply(&format!(
+        "{{apiVersion: {ES}, kind: SecretStore, metadata: {{name: fake}}, spec: {{provider: {{fake: {{data: []}}}}}}}}"
+    ));
+    let data = Value::from_iter((0..100).map(|index| (format!("k{index}"), "canary")));
+    let metadata = json!({"name": "source", "namespace": scene.namespace});
+    scene.apply_value(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}));
+    let entries = |bytes| json!([{"storeRef": {"name": "fake"}, "metadata": {"note": "x".repeat(bytes)}}]);
+    let spec = json!({"secretStoreRefs": [{"name": "fake"}], "selector": {"secret": {"name": "source"}}, "dataTo": entries(20_000)});
+    scene.apply_value(
+        json!({"apiVersion": "external-secrets.io/v1alpha1", "kind": "PushSecret", "metadata": metadata, "spec": spec}),
+    );
+    scene.start(&["--loglevel=info"]);
+    scene.await_condition("PushSecret", "source", "Errored", "could not record the push");
+    scene.edit("PushSecret", "source", json!({"spec": {"dataTo": entries(1)}}));
+    let status = &scene.await_condition("PushSecret", "source", "Synced", "")["status"];
+    assert_eq!(status["syncedPushSecrets"]["SecretStore/fake"].as_object().unwrap().len(), 100);
+}

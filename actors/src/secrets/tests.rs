@@ -1,7 +1,7 @@
 //! The rules of stores and ExternalSecrets, with no runtime: manifests go through the doors into a machine, and
 //! the effects are compared.
 
-use std::sync::Arc;
+use std::{assert_matches, sync::Arc};
 
 use bursar_decisions::{
     Action, Cause, Fact, Failure, Id, Input, Key, Machine, Settings, Source, Span, State, Time,
@@ -147,7 +147,7 @@ fn refresh_policy_and_windows_say_when_the_provider_is_read() {
 fn damaged_target_is_looked_at_live_under_any_policy_but_orphan() {
     for target in [None, Some(secret("ZWRpdGVk"))] {
         let (_, effects) = started(synced(json!({"refreshPolicy": "CreatedOnce"}), 1), target.clone(), Span::SECOND);
-        assert!(matches!(effects[..], [Effect::Inspect { .. }]), "{effects:?}");
+        assert_matches!(effects[..], [Effect::Inspect { .. }]);
         let (_, effects) = started(synced(json!({"target": {"creationPolicy": "Orphan"}}), 1), target, Span::SECOND);
         assert_eq!(effects, []);
     }
@@ -195,7 +195,7 @@ fn edit_cancels_the_queued_read_and_a_replaced_object_gets_no_stale_write() {
     let (mut rig, _) = started(synced(json!({}), 1), Some(secret("YmFy")), Span::minutes(60));
     let edited = rig.fact(rig.own.clone(), synced(json!({}), 2));
     let actions = rig.step(vec![edited]);
-    assert!(matches!(&actions[..], [Action::Cancel, Action::Run(_, Effect::Fetch(fetch))] if fetch.why == Why::Edited));
+    assert_matches!(&actions[..], [Action::Cancel, Action::Run(_, Effect::Fetch(fetch))] if fetch.why == Why::Edited);
 
     let mut replacement = synced(json!({}), 1);
     (replacement["metadata"]["uid"], replacement["status"]) = ("another".into(), json!({}));
@@ -210,7 +210,7 @@ fn damage_to_a_shared_target_is_looked_into_although_another_writer_hashed_over_
         let object = synced(json!({"target": {"creationPolicy": "Merge"}}), 1);
         let (mut rig, _) = started(object, Some(secret("YmFy")), Span::minutes(60));
         let (target, reporting) = (id(Source::TargetSecret, "app"), rig.effects(fetched(Ok(Product::Unchanged))));
-        assert!(matches!(reporting[..], [Effect::WriteStatus { .. }]), "{reporting:?}");
+        assert_matches!(reporting[..], [Effect::WriteStatus { .. }]);
         for value in [seen_meanwhile, "YmFy"] {
             let version = rig.fact(target.clone(), secret(value));
             assert_eq!(rig.effects(vec![version]), []);
@@ -233,9 +233,12 @@ fn hash_that_was_renewed_over_a_change_speaks_only_for_the_writers_that_it_names
     ] {
         let mut target = secret("YmFy");
         checked_by.inspect(|names| target["metadata"]["annotations"][markers::CHECKED_BY] = (*names).into());
-        let object = synced(json!({"refreshPolicy": "OnChange", "target": {"creationPolicy": policy}}), 1);
-        let (_, effects) = started(object, Some(target), Span::minutes(1));
+        let mut object = synced(json!({"refreshPolicy": "OnChange", "target": {"creationPolicy": policy}}), 1);
+        let (_, effects) = started(object.clone(), Some(target.clone()), Span::minutes(1));
         assert_eq!(matches!(effects[..], [Effect::Inspect { .. }]), looks, "{policy} {checked_by:?}: {effects:?}");
+
+        object["status"]["conditions"][0]["message"] = "secret retained due to DeletionPolicy=Retain".into();
+        assert_eq!(started(object, Some(target), Span::minutes(1)).1, []);
     }
 }
 
@@ -248,7 +251,7 @@ fn edit_does_not_cancel_a_write_to_the_object_itself() {
     };
     let (mut rig, _) = started(object(1, &[super::spec::FINALIZER]), Some(secret("YmFy")), Span::minutes(60));
     let stripped = rig.fact(rig.own.clone(), object(1, &[]));
-    assert!(matches!(rig.effects(vec![stripped])[..], [Effect::SetFinalizer { .. }]));
+    assert_matches!(rig.effects(vec![stripped])[..], [Effect::SetFinalizer { .. }]);
     let edited = rig.fact(rig.own.clone(), object(2, &[super::spec::FINALIZER]));
     assert_eq!(rig.step(vec![edited]), []);
     assert_eq!(why(&rig.effects(vec![Input::Outcome(Outcome::FinalizerSet(Ok(())))])), Some(Why::Edited));
@@ -259,7 +262,7 @@ fn store_that_was_deleted_or_replaced_gets_no_status_from_an_earlier_validation(
     for replaced in [false, true] {
         let mut rig = Rig::<Store>::new(id(Source::SecretStore, "store"));
         let seen = rig.fact(rig.own.clone(), fake_store());
-        assert!(matches!(rig.effects(vec![seen])[..], [store::Effect::Validate(_)]));
+        assert_matches!(rig.effects(vec![seen])[..], [store::Effect::Validate(_)]);
         let mut successor = fake_store();
         successor["metadata"]["uid"] = "another".into();
         let change = match replaced {

@@ -123,10 +123,13 @@ impl Builder<'_> {
         let template = spec::templates(&spec.target).find(|(of, _)| *of == kind && *id.key.name == *self.name);
         let written = || template.iter().map(|(_, it)| &it.key).chain(spec::store_keys(&spec.target));
         let Metadata { labels, annotations, .. } = &object.metadata;
-        let is_own_target = *id.key.name == *self.name && labels.contains_key(LABEL) && annotations.contains_key(HASH);
+        let owned = Owned::of(&object.metadata).keys;
+        let was_written = annotations.contains_key(HASH) || !owned.is_empty();
+        let is_own_target = *id.key.name == *self.name && labels.contains_key(LABEL) && was_written;
         if is_own_target {
-            written().cloned().chain(Owned::of(&object.metadata).keys).for_each(|key| drop(values.remove(&key)));
+            written().cloned().chain(owned).for_each(|key| drop(values.remove(&key)));
         }
+        let would_be_overwritten = template.is_some() && written().any(|key| values.contains_key(key));
         if let Some(key) = &reference.key {
             values.retain(|other, _| other == key);
             if values.is_empty() && !(is_own_target && reference.selector.is_some()) {
@@ -142,7 +145,7 @@ impl Builder<'_> {
             }
             anchors.add(&held);
         }
-        Ok(Read { anchors, would_be_overwritten: template.is_some() && written().any(|key| values.contains_key(key)) })
+        Ok(Read { anchors, would_be_overwritten })
     }
 }
 

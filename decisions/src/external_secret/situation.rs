@@ -93,6 +93,10 @@ impl<'a> Situation<'a> {
         if Success::Missing.is(self.status) {
             return Some(Why::TargetMissing);
         }
+        // With no data it writes nothing, so it never joins those for whom the hash speaks.
+        if Success::Retained.is(self.status) && matches!(target.integrity, Integrity::IntactFor(_)) {
+            return None;
+        }
         (self.health(Some(target)) != Health::Sound).then(|| Why::Drift(target.edited_by.clone()))
     }
 

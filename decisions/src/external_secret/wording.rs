@@ -49,12 +49,12 @@ impl Success {
         }
     }
 
-    /// Whether `status` gives this one's reason.
+    /// Whether `status` tells of this one.
     pub fn is(self, status: &Status) -> bool {
-        status
-            .ready
-            .as_ref()
-            .is_some_and(|ready| [false, true].iter().any(|generic| self.reason(*generic) == &*ready.reason))
+        let Some(ready) = &status.ready else { return false };
+        let has_reason = [false, true].iter().any(|generic| self.reason(*generic) == &*ready.reason);
+        let is_retained = *ready.message == *Self::Retained.message(false);
+        has_reason && is_retained == (self == Self::Retained)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The rules that a real cluster shows only under load or with admission webhooks.
 
+use std::assert_matches;
+
 use super::*;
 use crate::{
     Action, Input, State, Time,
@@ -55,7 +57,7 @@ fn what_admission_changed_stays_and_what_others_changed_is_put_back() {
     let (mut state, admitted) = (State::default(), Fingerprint([2; 12]));
     assert_eq!(effects(&mut state, 0, cluster(1)), [Effect::Create(key())]);
     let after = effects(&mut state, 0, vec![child(admitted), ended(Ok(Some(admitted)))]);
-    assert!(matches!(&after[..], [Effect::WriteStatus { ready, .. }] if ready.ok), "{after:?}");
+    assert_matches!(&after[..], [Effect::WriteStatus { ready, .. }] if ready.ok);
     assert_eq!(effects(&mut state, 3600, vec![Input::Timer]), []);
     assert_eq!(effects(&mut state, 3600, vec![child(Fingerprint([3; 12]))]), [Effect::Update(key())]);
 }

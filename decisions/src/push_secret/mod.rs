@@ -121,6 +121,7 @@ impl Machine for PushSecret {
                     (Err(failure), Some(pass)) if failure.cause != Cause::Conflict => {
                         pass.abort(Doing::Record, failure)
                     }
+                    (Err(failure), None) if failure.cause != Cause::Conflict => self.give_up_listing(step, failure),
                     (Err(_), _) => {}
                 }
             }
@@ -159,6 +160,18 @@ impl Machine for PushSecret {
 }
 
 impl PushSecret {
+    /// The new entries of a report may be more than the status can hold. Its pass has then failed, and must say so.
+    fn give_up_listing(&mut self, step: &Step<'_, Effect>, failure: Failure) {
+        let Some(view) = step.own().and_then(Fact::push_secret) else { return };
+        let lists_more = |report: &Report| report.entries.iter().any(|entry| !view.status.records(&entry.place));
+        if self.unreported.take_if(|report| lists_more(report)).is_some() {
+            let situation = Situation::new(step.now, &step.object.key, view, step.facts, step.settings);
+            let mut pass = Pass::new(Why::Retry, &situation);
+            pass.abort(Doing::Record, failure);
+            (self.pass, self.disturbed) = (Some(Box::new(pass)), true);
+        }
+    }
+
     fn work(&mut self, step: &mut Step<'_, Effect>, situation: &Situation<'_>) {
         // A pass that ends with nothing to report is followed by no outcome, so the next one is looked for at once.
         while self.unreported.is_none() {

@@ -211,7 +211,7 @@ impl Pass {
                     }
                     Stage::Rehearse
                 }
-                (Stage::Rehearse, Ok(plan), Some(prepared)) if !situation.records_first(plan) => {
+                (Stage::Rehearse, Ok(plan), Some(prepared)) if !situation.records_first(plan, &prepared) => {
                     if self.outdates_status(situation) {
                         return Next::Record(Vec::new());
                     }

@@ -8,7 +8,7 @@ use bursar_api::{
     store::Capabilities,
 };
 
-use super::{Choice, OUTBOX_PREFIX, Origin, Pick, Plan, View, Why, pass::Stock};
+use super::{Choice, Making, OUTBOX_PREFIX, Origin, Pick, Plan, Prepared, View, Why, pass::Stock};
 use crate::{
     Cause, Fact, Facts, Failure, Id, Key, Need, Settings, Source, Time,
     generator::Used,
@@ -112,10 +112,10 @@ impl<'a> Situation<'a> {
         self.view.deletion == PushDeletionPolicy::Delete
     }
 
-    /// Whether a place must be in the record before it is written to: to be deleted after a crash, or to be told from
-    /// a value that `IfNotExists` found there.
-    pub fn records_first(&self, plan: &Plan) -> bool {
-        self.deletes() || plan.update == UpdatePolicy::IfNotExists
+    /// Whether a place must be in the record before it is written to: to be deleted after a crash, to be told from
+    /// a value that `IfNotExists` found there, or because a record that fails afterwards would cost random values.
+    pub fn records_first(&self, plan: &Plan, prepared: &Prepared) -> bool {
+        self.deletes() || plan.update == UpdatePolicy::IfNotExists || prepared.making != Making::Repeatable
     }
 
     /// Whether a store or a source is picked by its labels.

@@ -1,6 +1,6 @@
 //! The rules that depend on time, with the test in the place of the shell.
 
-use std::collections::BTreeMap;
+use std::{assert_matches, collections::BTreeMap};
 
 use bursar_api::{
     push_secret::{PushDeletionPolicy, UpdatePolicy},
@@ -183,12 +183,12 @@ fn gone() -> Option<Outcome> {
 fn a_missing_source_deletes_only_if_it_is_still_missing_a_grace_after_it_was_read() {
     for (watch_shows_it, read_finds_it) in [(false, false), (true, true), (false, true)] {
         let mut world = World::synced(Making::Repeatable);
-        assert!(matches!(world.source(None), Some(Effect::Prepare { .. })));
+        assert_matches!(world.source(None), Some(Effect::Prepare { .. }));
         world.now = world.now + Span::minutes(1);
         let read = world.now;
         assert_eq!(world.next(gone()), None);
         let again = if watch_shows_it { world.source(Some(8)) } else { world.ring() };
-        assert!(matches!(again, Some(Effect::Prepare { .. })));
+        assert_matches!(again, Some(Effect::Prepare { .. }));
         let after = world.next(if read_finds_it { world.prepared(1, Making::Repeatable) } else { gone() });
         assert_eq!(matches!(after, Some(Effect::Remove { .. })), !read_finds_it);
         assert_eq!(world.now - read, Span::seconds(if watch_shows_it { 0 } else { 5 }));
@@ -203,16 +203,16 @@ fn a_source_that_comes_back_as_it_was_is_pushed_again_if_its_values_were_deleted
         world.source(None);
         world.next(gone());
         world.ring();
-        assert!(matches!(world.next(gone()), Some(Effect::Remove { .. })));
+        assert_matches!(world.next(gone()), Some(Effect::Remove { .. }));
         if crashes {
             world.state = State::default();
         } else {
             let done = world.status().record.iter().map(|entry| (entry.place.clone(), Change::Deleted)).collect();
             assert_eq!(world.next(Some(Outcome::Removed(Progress { done, failure: None }))), None);
         }
-        assert!(matches!(world.source(Some(8)), Some(Effect::Prepare { .. })));
+        assert_matches!(world.source(Some(8)), Some(Effect::Prepare { .. }));
         let next = world.next(prepared);
-        assert!(matches!(next, Some(Effect::Hold(_) | Effect::Rehearse(_) | Effect::Push(_))), "{making:?} {crashes}");
+        assert_matches!(next, Some(Effect::Hold(_) | Effect::Rehearse(_) | Effect::Push(_)), "{making:?} {crashes}");
     }
 }
 
@@ -225,13 +225,13 @@ fn a_source_that_is_reverted_is_pushed_again_if_the_change_may_have_landed() {
         let changed = world.prepared(2, Making::Repeatable);
         let other = Place { key: "other".into(), ..world.status().record[0].place.clone() };
         world.edit(|view| view.status.add([Entry { place: other, detail: Sealed::default() }]));
-        assert!(matches!(world.next(changed), Some(Effect::Push(_))));
+        assert_matches!(world.next(changed), Some(Effect::Push(_)));
         assert_eq!(world.next(Some(Outcome::Pushed(Progress::default()))), None);
         if crashes {
             world.state = State::default();
         }
-        assert!(matches!(world.source(Some(9)), Some(Effect::Prepare { .. })));
-        assert!(matches!(world.next(world.prepared(1, Making::Repeatable)), Some(Effect::Push(_))), "{crashes}");
+        assert_matches!(world.source(Some(9)), Some(Effect::Prepare { .. }));
+        assert_matches!(world.next(world.prepared(1, Making::Repeatable)), Some(Effect::Push(_)), "{crashes}");
     }
 }
 
@@ -256,7 +256,7 @@ fn taking_an_annotation_back_finishes_what_was_begun_and_runs_no_generator() {
         let why = world.next(None).map(|effect| if let Effect::Prepare { why, .. } = effect { why } else { panic!() });
         assert_eq!(why, expected);
         if has_outbox {
-            assert!(matches!(world.next(Some(Outcome::NothingHeld)), Some(Effect::Discard(_))));
+            assert_matches!(world.next(Some(Outcome::NothingHeld)), Some(Effect::Discard(_)));
         }
         assert_eq!(world.status().ready.as_ref().unwrap().ok, *origin == generated);
     }
@@ -266,8 +266,8 @@ fn taking_an_annotation_back_finishes_what_was_begun_and_runs_no_generator() {
 fn a_start_that_finds_other_inputs_and_equal_values_records_the_inputs() {
     let mut world = World::synced(Making::Repeatable);
     world.state = State::default();
-    assert!(matches!(world.next(None), Some(Effect::Prepare { why: Why::Started, .. })));
-    assert!(matches!(world.next(world.prepared(2, Making::Repeatable)), Some(Effect::Push(_))));
+    assert_matches!(world.next(None), Some(Effect::Prepare { why: Why::Started, .. }));
+    assert_matches!(world.next(world.prepared(2, Making::Repeatable)), Some(Effect::Push(_)));
     assert_eq!(world.status().inputs, None);
     assert_eq!(world.next(Some(Outcome::Pushed(Progress::default()))), None);
     assert!(world.status().inputs.is_some());
@@ -283,10 +283,10 @@ fn a_source_that_the_watch_never_showed_is_looked_for_again() {
         let (began, entries) = (world.now, world.board[&own()].push_secret().unwrap().status.record.clone());
         let prepared =
             Prepared { entries, content: Sealed::default(), making: Making::Repeatable, secrets: 1, as_of: began };
-        assert!(matches!(world.next(None), Some(Effect::Prepare { .. })));
-        assert!(matches!(world.next(Some(Outcome::Prepared(Ok(prepared.into())))), Some(Effect::Push(_))));
+        assert_matches!(world.next(None), Some(Effect::Prepare { .. }));
+        assert_matches!(world.next(Some(Outcome::Prepared(Ok(prepared.into())))), Some(Effect::Push(_)));
         assert_eq!(world.next(Some(Outcome::Pushed(Progress::default()))), None);
-        assert!(matches!(world.ring(), Some(Effect::Prepare { .. })));
+        assert_matches!(world.ring(), Some(Effect::Prepare { .. }));
         assert_eq!(world.now - began, if watched { Span::minutes(60) } else { WATCH_LAG });
     }
 }
@@ -316,7 +316,7 @@ fn a_place_is_recorded_before_its_push_only_where_the_record_decides_something()
         if effect.take_if(|effect| matches!(effect, Effect::Rehearse(_))).is_some() {
             effect = world.next(Some(Outcome::Rehearsed(progress.clone())));
         }
-        assert!(matches!(effect, Some(Effect::Push(_))), "{effect:?}");
+        assert_matches!(effect, Some(Effect::Push(_)));
         assert_eq!(world.status().records(&good.place), first);
         assert_eq!(world.next(Some(Outcome::Pushed(progress))), None);
         assert_eq!(world.status().record, [good]);
@@ -327,10 +327,10 @@ fn a_place_is_recorded_before_its_push_only_where_the_record_decides_something()
 fn nothing_more_is_removed_once_the_finalizer_has_been_released() {
     let mut world = World::new();
     world.edit(|view| view.meta.deleting = true);
-    assert!(matches!(world.next(None), Some(Effect::Remove { .. })));
+    assert_matches!(world.next(None), Some(Effect::Remove { .. }));
     let done = vec![(world.status().record[0].place.clone(), Change::Deleted)];
     let released = world.next(Some(Outcome::Removed(Progress { done, failure: None })));
-    assert!(matches!(released, Some(Effect::SetFinalizer { finalizer: Finalizer::Release, .. })));
+    assert_matches!(released, Some(Effect::SetFinalizer { finalizer: Finalizer::Release, .. }));
     // The watch has yet to show that it is gone.
     assert_eq!(world.next(Some(Outcome::FinalizerSet(Ok(())))), None);
 }
@@ -342,7 +342,7 @@ fn nothing_is_pushed_until_the_store_holds_its_finalizer() {
     assert_eq!((world.next(None), world.ring()), (None, None));
     assert!(world.board[&own()].ready().unwrap().message.contains("has not taken its finalizer"));
     world.put_store(store_view());
-    assert!(matches!(world.next(None), Some(Effect::Prepare { .. })));
+    assert_matches!(world.next(None), Some(Effect::Prepare { .. }));
 }
 
 #[test]

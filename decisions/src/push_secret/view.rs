@@ -74,7 +74,7 @@ pub struct Status {
     pub synced: Option<Synced>,
     /// Stands for all that the last push was made from. Absent also where the CRD prunes it.
     pub inputs: Option<Fingerprint>,
-    /// All that may have been pushed, sorted by place. Nothing is written to a place before it is here.
+    /// All that has been pushed, sorted by place. Under `Delete`, nothing is written to a place before it is here.
     pub record: Vec<Entry>,
 }
 

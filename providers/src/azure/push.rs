@@ -76,6 +76,7 @@ impl Backend for KeyVault {
     }
 
     async fn address(&self, key: &str) -> Result<String> {
+        self.client.log_in().await?;
         Ok(format!("{} {}", self.client.url, key.trim_start_matches("secret/").to_lowercase()))
     }
 

@@ -50,10 +50,9 @@ impl Client {
         self.config.auth.token(&self.google, &self.config.project_id).await
     }
 
-    /// Returns where the project's secrets are.
-    pub async fn log_in(&self) -> Result<&Url> {
+    pub async fn log_in(&self) -> Result<()> {
         self.bearer.header(|| self.token()).await?;
-        self.secrets().await
+        self.secrets().await.map(drop)
     }
 
     async fn secrets(&self) -> Result<&Url> {

@@ -96,7 +96,7 @@ impl Provider for SecretManager {
     }
 
     async fn validate(&self) -> Result<Validation> {
-        self.client.log_in().await.map(|_| Validation::Valid)
+        self.client.log_in().await.map(|()| Validation::Valid)
     }
 
     async fn read(&self, request: &Read) -> Result<Document> {

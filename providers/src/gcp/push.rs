@@ -73,9 +73,10 @@ impl Backend for SecretManager {
         unowned("label")
     }
 
-    /// A tenant chooses where its token comes from.
+    /// It has no project, which can go by its ID or its number.
     async fn address(&self, key: &str) -> Result<String> {
-        Ok(format!("{} {key}", self.client.log_in().await?))
+        self.client.log_in().await?;
+        Ok(format!("gcpsm {} {key}", self.client.config.location))
     }
 
     async fn load(&self, key: &str) -> Result<Option<Existing<State>>> {

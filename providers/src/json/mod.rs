@@ -61,7 +61,8 @@ pub(crate) fn extract_decoded(object: &SecretValue) -> Result<SecretData> {
 }
 
 pub(crate) fn extract(object: &SecretValue, text: impl Fn(&RawValue) -> Vec<u8>) -> Result<SecretData> {
-    let members = go::members(object.expose()).map_err(|error| Error::content(format!("cannot extract: {error}")))?;
+    let members = go::check_count(object.expose()).and_then(|()| go::members(object.expose()));
+    let members = members.map_err(|error| Error::content(format!("cannot extract: {error}")))?;
     Ok(members.into_iter().map(|(name, member)| (name, SecretValue::new(text(member)))).collect())
 }
 

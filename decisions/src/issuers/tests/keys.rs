@@ -1,5 +1,7 @@
 //! Making, rotating and losing signing keys.
 
+use std::assert_matches;
+
 use super::*;
 
 fn one_domain(mut world: World) -> World {
@@ -68,7 +70,7 @@ fn a_standby_serves_the_leaders_keys_though_its_own_writes_never_end() {
     world.perform(&key, domain::Effect::CreateKeys(Algorithm::RS256));
     world.settle();
     for change in [KeyChange::Announce(Algorithm::RS256), KeyChange::Promote] {
-        assert!(matches!(world.held[&key], domain::Effect::WriteStatus { .. }));
+        assert_matches!(world.held[&key], domain::Effect::WriteStatus { .. });
         world.perform(&key, domain::Effect::ChangeKeys { from: world.stored_keys("a"), change });
         world.settle();
         assert_eq!(world.served()["a"].keys, Some(world.stored_keys("a").sealed));
