@@ -1,9 +1,9 @@
 //! The operators that are measured, and what the kernel says that they cost.
 
-use std::{fmt, fs, path::Path, process::Command};
+use std::{fmt, fs, path::Path, process::Command, thread, time::Duration};
 
-use anyhow::{Context, Result};
-use bursar_testbed::{Process, Scratch, block_on};
+use anyhow::{Context, Result, bail};
+use bursar_testbed::{Process, Scratch};
 
 use crate::Bench;
 
@@ -23,17 +23,17 @@ pub struct Running {
 }
 
 impl Running {
-    /// Where bursar says that it listens for `purpose`, such as `metrics`.
     pub fn url(&self, purpose: &str) -> Result<String> {
-        let (output, announcement) = (self.process.output(), format!("purpose=\"{purpose}\" address="));
-        let address = output.split(&announcement).nth(1).and_then(|rest| rest.lines().next());
+        let address = self.process.listening(purpose);
         Ok(format!("http://{}", address.with_context(|| format!("the operator has no {purpose} listener"))?))
     }
 }
 
 pub fn http_get(url: &str) -> Result<String> {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-    Ok(block_on(async { client.get(url).send().await?.error_for_status()?.text().await })?)
+    match bursar_testbed::http_get(url) {
+        (200, body) => Ok(body),
+        (status, why) => bail!("{url} answered {status}: {why}"),
+    }
 }
 
 impl Contender {
@@ -94,6 +94,18 @@ pub fn cpu_seconds(pid: u32) -> Result<f64> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
     let fields = stat.rsplit_once(") ").context("unreadable /proc")?.1.split(' ');
     Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+}
+
+/// Until it has used less than `share` of a core for some seconds.
+pub fn await_quiet(pid: u32, share: f64) -> Result<()> {
+    const SPAN: Duration = Duration::from_secs(4);
+    loop {
+        let before = cpu_seconds(pid)?;
+        thread::sleep(SPAN);
+        if cpu_seconds(pid)? - before < share * SPAN.as_secs_f64() {
+            return Ok(());
+        }
+    }
 }
 
 pub fn peak_mebibytes(pid: u32) -> Result<f64> {

@@ -36,8 +36,14 @@ impl Clerk for Everything {
 pub struct Search {
     /// Words that must all be in the kind, the namespace and name, or the message.
     pub text: String,
+    #[serde(deserialize_with = "any_kind")]
     pub kind: Option<Actor>,
     pub topic: String,
+}
+
+fn any_kind<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Actor>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    (!text.is_empty()).then(|| crate::filter::parse_kind(&text)).transpose().map_err(serde::de::Error::custom)
 }
 
 #[derive(Debug, Serialize)]

@@ -1,5 +1,7 @@
 //! The token endpoint.
 
+use std::assert_matches;
+
 use bursar_decisions::issuers::{Channel, TokenDecision};
 
 use super::*;
@@ -136,7 +138,7 @@ async fn a_flood_is_throttled_and_cannot_fill_the_log() {
     assert_eq!(post(&client, &[]).await.0, 200);
     post(&client, &[("subject_token", "junk")]).await;
     let last = server.cluster.records.lock().pop().unwrap().decision;
-    assert!(matches!(last, TokenDecision::Refused { unrecorded: 40, .. }), "{last:?}");
+    assert_matches!(last, TokenDecision::Refused { unrecorded: 40, .. });
     assert_eq!((server.authority.counts().granted, server.authority.counts().refused), (1, 101));
 }
 

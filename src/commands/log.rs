@@ -118,6 +118,10 @@ fn export(origin: &Origin, path: &Path) -> Result<Verdict> {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         bail!("it is not a regular file");
     }
+    let holds_something = path.metadata().is_ok_and(|found| found.len() > 0);
+    if holds_something && bursar_storage::read_export(File::open(path)?, |_, _| ControlFlow::Break(())).is_err() {
+        bail!("it exists and is not an export; remove it, or name another file");
+    }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     match origin {

@@ -19,6 +19,7 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(mut_arg("from", |from| from.value_name("URL").help("A daemon's admin URL [default: that of --admin-addr]")))]
 pub struct Arguments {
     #[command(flatten)]
     question: Question,

@@ -1,6 +1,6 @@
 //! The portable stream, whole and broken.
 
-use std::sync::LazyLock;
+use std::{assert_matches, sync::LazyLock};
 
 use bursar_storage::read_export;
 use proptest::prelude::*;
@@ -50,9 +50,9 @@ fn an_export_that_is_cut_or_altered_anywhere_reads_up_to_there_and_says_so() {
 #[test]
 fn other_files_and_newer_versions_are_refused() {
     let refusal = |bytes: &[u8]| read_export(bytes, |_, _| ControlFlow::Continue(())).unwrap_err();
-    assert!(matches!(refusal(b""), Error::NotAnExport));
-    assert!(matches!(refusal(b"apiVersion: v1\nkind: Secret\n"), Error::NotAnExport));
-    assert!(matches!(refusal(&[&EXPORT[..12], &[9, 0, 0, 0]].concat()), Error::NewerFormat(9)));
+    assert_matches!(refusal(b""), Error::NotAnExport);
+    assert_matches!(refusal(b"apiVersion: v1\nkind: Secret\n"), Error::NotAnExport);
+    assert_matches!(refusal(&[&EXPORT[..12], &[9, 0, 0, 0]].concat()), Error::NewerFormat(9));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Appending, reading and retention while nothing goes wrong.
 
-use std::thread;
+use std::{assert_matches, thread};
 
 use bursar_storage::MAX_RECORD_BYTES;
 use bursar_testbed::eventually;
@@ -136,14 +136,14 @@ fn reading_a_stopped_folder_changes_nothing_in_it() {
 #[test]
 fn a_folder_that_is_locked_foreign_or_newer_is_refused_as_such() {
     let dir = tempdir().unwrap();
-    assert!(matches!(Log::read_folder(dir.path()), Err(Error::NotALog(_))));
+    assert_matches!(Log::read_folder(dir.path()).err(), Some(Error::NotALog(_)));
     let log = Log::open(dir.path(), Options::default()).unwrap();
-    assert!(matches!(Log::open(dir.path(), Options::default()), Err(Error::Locked(_))));
-    assert!(matches!(Log::read_folder(dir.path()), Err(Error::Locked(_))));
+    assert_matches!(Log::open(dir.path(), Options::default()).err(), Some(Error::Locked(_)));
+    assert_matches!(Log::read_folder(dir.path()).err(), Some(Error::Locked(_)));
     log.close();
     fs::rename(dir.path().join("format-1"), dir.path().join("format-2")).unwrap();
-    assert!(matches!(Log::open(dir.path(), Options::default()), Err(Error::NewerFormat(2))));
-    assert!(matches!(Log::read_folder(dir.path()), Err(Error::NewerFormat(2))));
+    assert_matches!(Log::open(dir.path(), Options::default()).err(), Some(Error::NewerFormat(2)));
+    assert_matches!(Log::read_folder(dir.path()).err(), Some(Error::NewerFormat(2)));
 }
 
 #[test]

@@ -62,3 +62,14 @@ impl Client {
         })
     }
 }
+
+/// Over plain HTTP. The status and the body; the status is 0 if nothing answers.
+pub fn http_get(url: &str) -> (u16, String) {
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().expect("make a client");
+    block_on(async {
+        match client.get(url).send().await {
+            Ok(response) => (response.status().as_u16(), response.text().await.unwrap_or_default()),
+            Err(error) => (0, error.to_string()),
+        }
+    })
+}

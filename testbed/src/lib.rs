@@ -17,7 +17,7 @@ mod wait;
 pub use audit::Request;
 pub use browser::visit;
 pub use control_plane::{ADMIN, ControlPlane, Crds, Options};
-pub use http::Response;
+pub use http::{Response, http_get};
 pub use moto::Moto;
 pub use process::{Process, Scratch, common_tool, free_port, tool};
 pub use tls::{Authority, Identity};

@@ -133,6 +133,13 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.output).expect("the output file is readable")).into_owned()
     }
 
+    /// Where bursar says that it listens for `purpose`, such as `admin`.
+    pub fn listening(&self, purpose: &str) -> Option<String> {
+        let output = self.output();
+        let (_, rest) = output.split_once(&format!("purpose=\"{purpose}\" address="))?;
+        Some(rest.split_once('\n')?.0.into())
+    }
+
     /// `None` while it runs.
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().expect("a child can be waited for")

@@ -12,6 +12,7 @@ use std::{
 };
 
 use base64::prelude::*;
+pub use bursar_testbed::http_get;
 use bursar_testbed::{ControlPlane, Options, Process, Request, Scratch, Vault, eventually};
 use serde_json::{Value, json};
 
@@ -139,7 +140,7 @@ impl Scene {
 
     /// Where the daemon says that it listens for `purpose`, such as `admin`.
     pub fn address(&self, purpose: &str) -> Option<String> {
-        listening(&self.daemons.last()?.output(), purpose)
+        self.daemons.last()?.listening(purpose)
     }
 
     /// Sends SIGTERM, and expects a clean end.
@@ -354,21 +355,6 @@ pub fn data_of(secret: &Value) -> Value {
     let text =
         |value: &Value| String::from_utf8_lossy(&BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap()).into_owned();
     secret["data"].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value))).collect()
-}
-
-pub fn listening(output: &str, purpose: &str) -> Option<String> {
-    let (_, rest) = output.split_once(&format!("purpose=\"{purpose}\" address="))?;
-    Some(rest.split_once('\n')?.0.into())
-}
-
-/// The status and the body; the status is 0 if nothing answers.
-pub fn http_get(url: &str) -> (u16, String) {
-    bursar_testbed::block_on(async {
-        match reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap().get(url).send().await {
-            Ok(response) => (response.status().as_u16(), response.text().await.unwrap_or_default()),
-            Err(error) => (0, error.to_string()),
-        }
-    })
 }
 
 #[track_caller]

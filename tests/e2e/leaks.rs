@@ -3,7 +3,7 @@
 mod hostile;
 mod sweep;
 
-use std::{collections::BTreeSet, fs, ops::ControlFlow, path::Path};
+use std::{assert_matches, collections::BTreeSet, fs, ops::ControlFlow, path::Path};
 
 use base64::prelude::*;
 use bursar_api::generators::API_VERSION as GENERATORS;
@@ -195,7 +195,7 @@ fn emitted(scene: &Scene) -> Vec<(String, Vec<u8>)> {
     let run = |arguments: &[&str]| {
         let output =
             bursar().args(arguments).args(["--loglevel=trace", &format!("--from=http://{admin}")]).output().unwrap();
-        assert!(matches!(output.status.code(), Some(0 | 1)), "{arguments:?}: {output:?}");
+        assert_matches!(output.status.code(), Some(0 | 1), "{arguments:?}: {output:?}");
         (arguments.join(" "), [output.stdout, output.stderr].concat())
     };
     let get = |purpose, path: &str| {

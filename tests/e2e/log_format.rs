@@ -122,7 +122,7 @@ fn write_fixture(fixture: &Path) {
     command.arg(&data).arg("--manifests").arg(manifests.path());
     command.args(["quickstart", "trust"].map(|example| format!("{}/examples/{example}", env!("CARGO_MANIFEST_DIR"))));
     let mut daemon = Process::spawn(&command, scratch.path().join("output"));
-    let admin = eventually("the admin listener", || crate::harness::listening(&daemon.output(), "admin"));
+    let admin = eventually("the admin listener", || daemon.listening("admin"));
     let export = scratch.path().join("export");
     let await_records = |names: &[String]| {
         eventually("records of every kind", || {

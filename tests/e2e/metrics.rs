@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::TcpListener};
 use bursar_testbed::{Process, Scratch, eventually};
 use serde_json::json;
 
-use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, http_get, listening};
+use crate::harness::{ES, Scene, VAULT, assert_no_canary, bursar, http_get};
 
 /// Each series, as it is written, with its value.
 pub fn scrape(address: &str) -> BTreeMap<String, f64> {
@@ -102,7 +102,7 @@ fn quick_start_stays_on_loopback_and_runs_twice_although_its_ports_are_taken() {
     for (mut daemon, scratch) in daemons {
         let output = scratch.path().join("output");
         daemon.await_ready("the daemon to run", || std::fs::read_to_string(&output).unwrap().contains("running"));
-        let addresses = ["admin", "live", "metrics"].map(|purpose| listening(&daemon.output(), purpose).unwrap());
+        let addresses = ["admin", "live", "metrics"].map(|purpose| daemon.listening(purpose).unwrap());
         assert!(addresses.iter().all(|address| address.starts_with("127.0.0.1:")), "{addresses:?}");
         let ready =
             "externalsecret_status_condition{condition=\"Ready\",name=\"database\",namespace=\"shop\",status=\"True\"}";
@@ -116,7 +116,7 @@ fn alerts_dashboard_and_manual_name_only_metrics_that_exist() {
     command.current_dir(scratch.path()).args(["run", "--admin-addr=127.0.0.1:0"]);
     command.args(["--manifests", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart")]);
     let daemon = Process::spawn(&command, scratch.path().join("output"));
-    let address = eventually("the daemon to listen", || listening(&daemon.output(), "metrics"));
+    let address = eventually("the daemon to listen", || daemon.listening("metrics"));
     let text = eventually("the quick start to sync", || {
         Some(http_get(&format!("http://{address}/metrics")).1)
             .filter(|text| text.contains("_last_success_timestamp_seconds{"))

@@ -2,7 +2,7 @@
 
 use bursar_testbed::{Process, Scratch, eventually};
 
-use crate::harness::{bursar, http_get, listening, stdout_of};
+use crate::harness::{bursar, http_get, stdout_of};
 
 #[test]
 fn quick_start_shows_what_it_synced_follows_edits_and_stops_cleanly() {
@@ -15,8 +15,8 @@ fn quick_start_shows_what_it_synced_follows_edits_and_stops_cleanly() {
     let mut daemon = Process::spawn(&command, scratch.path().join("output"));
     let await_output = |text: &str| eventually(text, || Some(daemon.output()).filter(|output| output.contains(text)));
 
-    let output = await_output("keys: host, password, url, user");
-    let admin = listening(&output, "admin").unwrap();
+    await_output("keys: host, password, url, user");
+    let admin = daemon.listening("admin").unwrap();
     assert!(admin.starts_with("127.0.0.1:"), "{admin}");
     assert_eq!(http_get(&format!("http://{admin}/readyz")).0, 200);
     files.write("secrets.yaml", "a: [");

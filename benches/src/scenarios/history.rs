@@ -6,7 +6,6 @@ use std::{
     ops::ControlFlow,
     path::Path,
     process::Command,
-    thread,
     time::{Duration, Instant},
 };
 
@@ -18,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Bench,
-    contender::{cpu_seconds, http_get},
+    contender::{await_quiet, http_get},
     report::Report,
     workload::Workload,
 };
@@ -56,7 +55,7 @@ pub fn run(bench: &Bench) -> Result<Report> {
     }
     let midway = Instant::now() - started.elapsed() / 2;
     write_manifests(&scratch, workload)?;
-    await_quiet(daemon.id())?;
+    await_quiet(daemon.id(), 0.05)?;
 
     let mut report = Report::new(format!("A log at its retention of {retention} bytes, {} objects", workload.objects));
     for run in 0..bench.runs {
@@ -92,16 +91,6 @@ fn write_manifests(scratch: &Scratch, workload: Workload) -> Result<()> {
     let objects = (0..workload.objects).map(|index| workload.external_secret(index)).chain([workload.fake_store()]);
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects.collect::<Vec<_>>()});
     Ok(fs::rename(scratch.write("next", list.to_string()), scratch.path().join("all.json"))?)
-}
-
-fn await_quiet(pid: u32) -> Result<()> {
-    loop {
-        let before = cpu_seconds(pid)?;
-        thread::sleep(Duration::from_secs(5));
-        if cpu_seconds(pid)? - before < 0.25 {
-            return Ok(());
-        }
-    }
 }
 
 /// Decodes every record in full, and returns how many there are.

@@ -1,9 +1,6 @@
 //! Peak memory through a cold sync and a relist among many unrelated Secrets, and then a restart with nothing due.
 
-use std::{
-    thread::sleep,
-    time::{Duration, Instant},
-};
+use std::time::Instant;
 
 use anyhow::Result;
 use bursar_cluster::Resource;
@@ -12,7 +9,7 @@ use serde_json::json;
 
 use crate::{
     Bench,
-    contender::{Contender, cpu_seconds, peak_mebibytes},
+    contender::{Contender, await_quiet, peak_mebibytes},
     report::Report,
     stage::{Counting, EXTERNAL_SECRET, PATIENCE, Stage},
     workload::Workload,
@@ -48,7 +45,7 @@ fn measure(
     let mut operator = contender.start(bench, &stage.plane.kubeconfig_for("first"), &[])?;
     sightings.await_ready(workload.objects, PATIENCE)?;
     stage.verify(&sightings)?;
-    await_quiet(operator.process.id())?;
+    await_quiet(operator.process.id(), 0.015)?;
     // A restarted API server has no history, so a watch that missed a change must list again.
     let lists = || {
         stage
@@ -65,7 +62,7 @@ fn measure(
     stage.plane.restart_api_server();
     operator.process.signal("CONT");
     eventually_within(PATIENCE, "a relist", || lists() > before);
-    await_quiet(operator.process.id())?;
+    await_quiet(operator.process.id(), 0.015)?;
     report.add("peak resident memory, MiB", contender, peak_mebibytes(operator.process.id())?);
     operator.process.signal("TERM");
     operator.process.wait();
@@ -80,7 +77,7 @@ fn measure(
     let operator = contender.start(bench, &kubeconfig, &[])?;
     sightings.await_ready(1, PATIENCE)?;
     report.add("restart: until a new object is served, s", contender, start.elapsed().as_secs_f64());
-    await_quiet(operator.process.id())?;
+    await_quiet(operator.process.id(), 0.015)?;
     let name = Workload::name(workload.objects + 1);
     let is_for_others = |request: &&Request| request.is_write() && request.name != name && request.resource != "leases";
     report.add(
@@ -90,14 +87,4 @@ fn measure(
     );
     report.add("restart: other provider reads", contender, (stage.vault.reads("secret/data/") - reads - 1) as f64);
     Ok(())
-}
-
-fn await_quiet(pid: u32) -> Result<()> {
-    loop {
-        let before = cpu_seconds(pid)?;
-        sleep(Duration::from_secs(3));
-        if cpu_seconds(pid)? - before < 0.05 {
-            return Ok(());
-        }
-    }
 }

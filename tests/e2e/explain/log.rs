@@ -57,7 +57,10 @@ fn export_and_stopped_folder_give_the_same_answers_with_no_daemon() {
     await_named(&scene, "es/db", &["is Ready"]);
     let (file, folder) = (scene.scratch.path().join("export"), scene.data_dir());
     assert_says(&read(&folder, &["replay"]), 2, &format!("--from http://{}", scene.address("admin").unwrap()));
-    stdout_of(&ask(&scene, &["log", "export", file.to_str().unwrap()]), 0);
+    (0..2).for_each(|_| drop(stdout_of(&ask(&scene, &["log", "export", file.to_str().unwrap()]), 0)));
+    let notes = scene.scratch.write("notes", "mine");
+    assert_says(&ask(&scene, &["log", "export", notes.to_str().unwrap()]), 2, "exists and is not an export");
+    assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
     scene.stop();
     assert_says(&ask(&scene, &["explain", "es/db"]), 2, "no daemon answers at");
 

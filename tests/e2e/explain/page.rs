@@ -4,7 +4,7 @@ use bursar_testbed::{Authority, Process, Scratch, eventually, visit};
 use serde_json::json;
 
 use super::domain;
-use crate::harness::{ES, assert_no_canary, bursar, http_get, listening};
+use crate::harness::{ES, assert_no_canary, bursar, http_get};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
@@ -37,9 +37,9 @@ fn page_shows_health_causes_and_history_and_keeps_messages_as_text() {
     command.arg("--data-dir").arg(scratch.path().join("data"));
     command.args(["admin", "metrics", "live", "issuer"].map(|purpose| format!("--{purpose}-addr=127.0.0.1:0")));
     let daemon = Process::spawn(&command, scratch.path().join("output"));
-    let url = format!("http://{}", eventually("the admin listener", || listening(&daemon.output(), "admin")));
+    let url = format!("http://{}", eventually("the admin listener", || daemon.listening("admin")));
     eventually("everything to settle", || {
-        let (_, overview) = http_get(&format!("{url}/api/overview"));
+        let (_, overview) = http_get(&format!("{url}/api/overview?kind=&text="));
         let is_settled = overview.contains(r#"{"failing":1,"ready":250}"#) && !overview.contains("pending");
         if is_settled { Ok(()) } else { Err(overview) }
     });

@@ -73,9 +73,7 @@ fn relay(mut stream: TcpStream, countdown: &AtomicI64) -> Option<()> {
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     let (method, target) = head.first()?.split_once(" /v1/")?;
-    let trips = || {
-        method != "GET" && countdown.update(SeqCst, SeqCst, |left| (left - 1).max(TRIPPED)) <= 0
-    };
+    let trips = || method != "GET" && countdown.update(SeqCst, SeqCst, |left| (left - 1).max(TRIPPED)) <= 0;
     let forward = || {
         VAULT.request(method, target.trim_end_matches(" HTTP/1.1"), serde_json::from_slice(&body).unwrap_or_default())
     };
