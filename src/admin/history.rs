@@ -18,7 +18,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use bursar_actors::shell::{Clock, Context};
+use bursar_actors::shell::Context;
 use bursar_decisions::{Seq, Time};
 use bursar_history::{
     Question,
@@ -48,17 +48,17 @@ pub struct Start {
 
 struct Reader {
     log: Log,
-    clock: Clock,
+    context: Arc<Context>,
     exports: Arc<Semaphore>,
     explanations: Arc<Semaphore>,
     /// With when they were last asked for.
     books: Arc<Mutex<Option<(Books, Instant)>>>,
 }
 
-pub fn routes<S>(context: &Context) -> Router<S> {
+pub fn routes<S>(context: &Arc<Context>) -> Router<S> {
     let reader = Reader {
         log: context.journal.0.clone(),
-        clock: context.clock,
+        context: context.clone(),
         exports: Arc::new(Semaphore::new(CONCURRENT_EXPORTS)),
         explanations: Arc::new(Semaphore::new(CONCURRENT_EXPLANATIONS)),
         books: Arc::default(),
@@ -91,7 +91,10 @@ async fn explain(State(reader): State<Arc<Reader>>, Query(question): Query<Quest
     reader.catch_up().await;
     answer(move || {
         let _turn = turn;
-        bursar_history::explain(&reader.log, &question, Some(reader.clock.now()))
+        let advice =
+            if reader.context.leadership.leads() { "" } else { "; this replica is a standby, so ask the leader" };
+        let explanation = bursar_history::explain(&reader.log, &question, Some(reader.context.clock.now()));
+        explanation.map_err(|error| format!("{error}{advice}"))
     })
     .await
 }
@@ -116,7 +119,7 @@ async fn overview(State(reader): State<Arc<Reader>>, Query(search): Query<Search
             Some((mut books, _)) => books.catch_up(&reader.log).map(|()| books),
             None => Books::open(&reader.log),
         };
-        books.map(|books| kept.insert((books, Instant::now())).0.overview(&search, reader.clock.now()))
+        books.map(|books| kept.insert((books, Instant::now())).0.overview(&search, reader.context.clock.now()))
     })
     .await
 }

@@ -46,6 +46,9 @@ fn standby_decides_nothing_and_takes_over_at_once_on_shutdown() {
     scene.probe();
     let (_, metrics) = http_get(&format!("http://{}/metrics", scene.address("metrics").unwrap()));
     assert!(metrics.contains("\nbursar_leader 0\n") && !metrics.contains("actor=\"ExternalSecret\""), "{metrics}");
+    let (_, said) =
+        http_get(&format!("http://{}/api/explain?kind=ExternalSecret&name=probe", scene.address("admin").unwrap()));
+    assert!(said.ends_with("this replica is a standby, so ask the leader"), "{said}");
 
     let lists = |scene: &Scene| {
         scene.requests_of("handover").iter().filter(|it| it.verb == "list" && it.resource == "externalsecrets").count()
